@@ -1,0 +1,1 @@
+"""The actor and evaluator loops."""

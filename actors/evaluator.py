@@ -1,0 +1,31 @@
+"""The evaluator: one environment, mixture 0, and one set of weights for a whole episode."""
+
+import numpy as np
+
+from ..agents.agent import Agent
+from ..agents.policy import Behaviour
+from ..config.messages import Episode
+from ..config.settings import Settings
+from ..envs.make import make_envs
+from .actor import FetchWeights, Follower
+from .player import Player
+
+
+class Evaluator:
+    def __init__(self, settings: Settings, seeds: np.ndarray, fetch: FetchWeights, *, noisy: bool = False) -> None:
+        """`seeds` is [1]."""
+        behaviour = Behaviour(np.array([0]), np.array([settings.evaluator.epsilon]), noisy)
+        envs = make_envs(settings, 1, single=True)
+        self._weights = Follower(Agent(settings, envs.spec), fetch)
+        self.player = Player(self._weights.agent, envs, seeds, behaviour, "evaluator")
+
+    def step(self, bonus_statistics: dict[str, float]) -> list[Episode]:
+        """Take one step, and return the episode if it ends. A new episode starts from the actors' statistics."""
+        if self.player.arrival.first[0]:
+            self._weights.refresh()
+            self.player.scorer.refresh()
+            self.player.scorer.restore(bonus_statistics)
+        return self.player.step().finished
+
+    def close(self) -> None:
+        self.player.envs.close()

@@ -1,0 +1,70 @@
+"""An agent playing a batch of environments: the part that actors and the evaluator share."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..agents.agent import Agent
+from ..agents.policy import Behaviour, RecurrentPolicy
+from ..config.errors import NotFinite
+from ..config.messages import Episode
+from ..envs.batch import EnvBatch
+from ..replay.sequence import ROW
+
+MAX_REWARD = float(np.finfo(np.float32).max)
+
+
+class Moment(NamedTuple):
+    """One row from each of N environments, and what was made of it."""
+
+    observation: np.ndarray  # [N, spec.size]
+    rows: np.ndarray  # [N] of ROW
+    state: np.ndarray  # [N, 2, width], the recurrent state before this row
+    q: np.ndarray  # [N, A]
+    bonus_parts: dict[str, np.ndarray]  # each [N]
+    finished: list[Episode]  # the episodes that the actions taken here ended
+
+
+class Player:
+    def __init__(self, agent: Agent, envs: EnvBatch, seeds: np.ndarray, behaviour: Behaviour, source: str) -> None:
+        self.envs = envs
+        self.policy = RecurrentPolicy(
+            agent, behaviour, envs.count, np.random.default_rng([agent.settings.seed, *seeds])
+        )
+        self.scorer = agent.bonus.scorer(envs.count)
+        self.arrival = envs.reset(seeds)
+        self._agent, self._source = agent, source
+        self._action, self._probability = np.zeros(envs.count, np.int64), np.ones(envs.count)
+        self._score, self._length = np.zeros(envs.count), np.zeros(envs.count, np.int64)
+
+    @torch.inference_mode()
+    def step(self) -> Moment:
+        """Score the present observations, act on them, and move on to the next."""
+        here = self.arrival
+        features = self._agent.inputs(torch.from_numpy(here.observation))
+        intrinsic, parts = self.scorer.score(features, here.first)
+        if not (np.abs([intrinsic, here.reward]) <= MAX_REWARD).all():
+            raise NotFinite("A reward or a bonus is NaN, or too large for float32.")
+        self.policy.begin_episodes(here.first)
+
+        rows = np.zeros(self.envs.count, ROW)
+        rows["reward"], rows["intrinsic"], rows["mixture"] = here.reward, intrinsic, self.policy.mixture
+        rows["action"], rows["probability"] = self._action, self._probability
+        rows["first"], rows["last"], rows["terminal"] = here.first, here.last, here.terminal
+
+        state = self.policy.state.numpy()
+        self._action, self._probability, q = self.policy.act(features, rows)
+        self.arrival = self.envs.step(self._action)
+        return Moment(here.observation, rows, state, q, parts, self._keep_score())
+
+    def _keep_score(self) -> list[Episode]:
+        there = self.arrival
+        self._score = np.where(there.first, 0, self._score + there.reward)
+        self._length = np.where(there.first, 0, self._length + 1)
+        return [
+            Episode(
+                float(self._score[i]), int(self._length[i]), int(self.policy.mixture[i]), self._source, there.info(i)
+            )
+            for i in np.flatnonzero(there.last).tolist()
+        ]

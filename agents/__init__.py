@@ -1,0 +1,1 @@
+"""Policies, returns and losses, and the agent that is put together from them."""

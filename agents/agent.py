@@ -1,0 +1,42 @@
+"""An agent's networks, put together from settings."""
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from ..config.settings import Settings
+from ..config.spec import EnvSpec
+from ..memory.bonus import Bonus
+from ..memory.ngu import NGUBonus
+from ..models.encoder import set_precision
+from ..models.inputs import Inputs
+from ..models.qnetwork import QNetwork
+from .td import TemporalDifference
+
+CPU = torch.device("cpu")
+
+
+class Agent(nn.Module):
+    """Everything that the learner trains and the actors copy."""
+
+    def __init__(self, settings: Settings, spec: EnvSpec, device: torch.device = CPU) -> None:
+        super().__init__()
+        self.settings, self.spec = settings, spec
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(settings.seed)
+            self.inputs = Inputs(spec, settings.network)
+            self.q = QNetwork(self.inputs, spec.actions, settings)
+            self.bonus = NGUBonus(self.inputs, spec.actions, settings) if settings.bonus.enabled else Bonus()
+        self.td = TemporalDifference(settings)
+        self.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+        set_precision(self, settings.network.precision, device)
+
+    def dump_weights(self) -> bytes:
+        return dump_tensors(self.state_dict())
+
+    def load_weights(self, blob: bytes) -> None:
+        self.load_state_dict(safetensors.torch.load(blob))
+
+
+def dump_tensors(tensors: dict[str, torch.Tensor]) -> bytes:
+    return safetensors.torch.save({name: tensor.contiguous() for name, tensor in tensors.items()})

@@ -1,0 +1,72 @@
+"""What the learner minimises for a batch of sequences."""
+
+import copy
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..memory.bonus import Transitions
+from ..models.qnetwork import QNetwork
+from .agent import Agent
+from .batch import Batch, Rows
+
+STATISTICS_STRIDE = 8  # neighbouring frames say little more about a pixel's mean
+
+
+class Outcome(NamedTuple):
+    loss: Tensor
+    priorities: Tensor  # [B]
+    logged: dict[str, Tensor]
+
+
+class SequenceLoss:
+    """The Q loss, with burn-in and double Q, plus the bonus's own."""
+
+    def __init__(self, agent: Agent, noise: torch.Generator) -> None:
+        self._agent, self._noise = agent, noise
+        self._burn_in = agent.settings.replay.burn_in
+        # A target that is copied after every update is the online network, and needs no unroll of its own.
+        separate = agent.settings.learner.target_period > 1
+        self.target = copy.deepcopy(agent.q).requires_grad_(False) if separate else None
+
+    def __call__(self, batch: Batch) -> Outcome:
+        agent = self._agent
+        features = agent.inputs(batch.observation)
+        scaled = agent.inputs.scale(features)
+        rows = batch.rows.during(slice(self._burn_in, None))
+
+        hidden = self.unroll(agent.q, scaled, batch)
+        q = agent.q.head(hidden, self._noise)
+        with torch.no_grad():
+            q_choice = agent.q.head(hidden, self._noise) if agent.settings.noise.enabled else q
+            if self.target is None:
+                q_target = agent.q.head(hidden, self._noise)
+            else:
+                q_target = self.target.head(self.unroll(self.target, scaled, batch), self._noise)
+        errors = agent.td.errors(q, q_choice, q_target, rows)
+        q_loss = (errors.square().sum(0) * batch.weights).mean()
+
+        trained = features[self._burn_in :]
+        bonus_loss, logged = agent.bonus.loss(last_transitions(trained, rows, agent.settings.bonus.train_steps))
+        agent.inputs.update(trained[::STATISTICS_STRIDE].flatten(0, 1))
+        logged |= {"q_loss": q_loss / len(errors), "q_mean": q.detach().mean()}
+        return Outcome(q_loss + bonus_loss, agent.td.priorities(errors, rows), logged)
+
+    def unroll(self, network: QNetwork, scaled: Tensor, batch: Batch) -> Tensor:
+        """The head's input [length + 1, B, H] for the rows after burn-in, which passes on no gradient."""
+        state, burn, rest = batch.state, slice(self._burn_in), slice(self._burn_in, None)
+        if self._burn_in:
+            with torch.no_grad():
+                _, state = network.unroll(scaled[burn], batch.rows.during(burn).context, state)
+        return network.unroll(scaled[rest], batch.rows.during(rest).context, state)[0]
+
+
+def last_transitions(features: Tensor, rows: Rows, count: int) -> Transitions:
+    """The last `count` real transitions of each sequence in features [T + 1, B, F]."""
+    real = ~rows.last[:-1]
+    steps, sequences = (torch.arange(size, device=real.device) for size in real.shape)
+    picked = torch.where(real, steps[:, None], -1).topk(min(count, len(real)), dim=0)
+    t = picked.indices
+    fields = features[t, sequences], rows.action[t + 1, sequences], features[t + 1, sequences], picked.values >= 0
+    return Transitions(*(field.flatten(0, 1) for field in fields))

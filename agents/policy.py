@@ -1,0 +1,63 @@
+"""How an agent acts in a batch of environments."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..config.errors import NotFinite
+from ..config.settings import Settings
+from .agent import Agent
+from .batch import Rows
+from .mixtures import epsilon_ladder
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """Each episode draws one of these mixtures and one of these epsilons."""
+
+    mixtures: np.ndarray
+    epsilons: np.ndarray
+    noisy: bool
+
+    @classmethod
+    def exploring(cls, settings: Settings) -> "Behaviour":
+        epsilons = np.array([settings.noise.epsilon]) if settings.noise.enabled else epsilon_ladder()
+        return cls(np.arange(settings.mixtures.count), epsilons, noisy=True)
+
+
+class Decision(NamedTuple):
+    action: np.ndarray  # [N]
+    probability: np.ndarray  # [N], of that action, given the noise that was drawn
+    q: np.ndarray  # [N, A]
+
+
+class RecurrentPolicy:
+    """Epsilon-greedy on the recurrent Q-network, with new noise for every environment at every step."""
+
+    def __init__(self, agent: Agent, behaviour: Behaviour, envs: int, random: np.random.Generator) -> None:
+        self._agent, self._behaviour, self._random = agent, behaviour, random
+        self._noise = torch.Generator().manual_seed(int(random.integers(2**63))) if behaviour.noisy else None
+        self.state = torch.zeros(envs, 2, agent.settings.network.width)
+        self.mixture = np.zeros(envs, np.int64)
+        self.epsilon = np.zeros(envs)
+
+    def begin_episodes(self, first: np.ndarray) -> None:
+        """Draw a mixture and an epsilon wherever `first` [N] is set."""
+        if count := int(first.sum()):
+            self.mixture[first] = self._random.choice(self._behaviour.mixtures, count)
+            self.epsilon[first] = self._random.choice(self._behaviour.epsilons, count)
+
+    def act(self, features: Tensor, rows: np.ndarray) -> Decision:
+        """Choose actions at features [N, F], which `rows` [N] describe."""
+        network, scaled = self._agent.q, self._agent.inputs.scale(features)
+        hidden, self.state = network.unroll(scaled[None], Rows.of(rows[None]).context, self.state)
+        q = network.head(hidden[0], self._noise).numpy()
+        if not np.isfinite(q).all():
+            raise NotFinite("An actor's Q-values are NaN or infinite. Try a lower learner.learning_rate.")
+        envs, actions = q.shape
+        greedy = q.argmax(1)
+        action = np.where(self._random.random(envs) < self.epsilon, self._random.integers(actions, size=envs), greedy)
+        return Decision(action, self.epsilon / actions + (1 - self.epsilon) * (action == greedy), q)

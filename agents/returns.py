@@ -1,0 +1,80 @@
+"""Value rescaling and multi-step targets, as pure functions.
+
+Time comes first. For T transitions, Q arrays are [T + 1, ..., A] and all else is [T, ...]. `discount` is 0
+where a transition terminates. `goes_on` is False where the next transition belongs to no episode or another
+one: the return then bootstraps, as it does at the end of the sequence. Q-values here are on the reward's scale.
+"""
+
+import torch
+from torch import Tensor
+
+RESCALE_EPSILON = 1e-3
+
+
+def rescale(z: Tensor) -> Tensor:
+    """h of Pohlen et al. (arXiv 1805.11593), in a form that keeps its digits near 0."""
+    return z / ((z.abs() + 1).sqrt() + 1) + RESCALE_EPSILON * z
+
+
+def unscale(z: Tensor) -> Tensor:
+    """The inverse of `rescale`. With v = sqrt(|x| + 1) - 1, it solves e v^2 + (1 + 2e) v = |z|."""
+    b = 1 + 2 * RESCALE_EPSILON
+    v = 2 * z / (b + (b * b + 4 * RESCALE_EPSILON * z.abs()).sqrt())
+    return v * (v.abs() + 2)
+
+
+def select(values: Tensor, action: Tensor) -> Tensor:
+    """values [..., A] at action [...]."""
+    return values.gather(-1, action[..., None]).squeeze(-1)
+
+
+def epsilon_greedy(q: Tensor, epsilon: float) -> Tensor:
+    """Action probabilities [..., A]."""
+    floor = epsilon / q.shape[-1]
+    return torch.full_like(q, floor).scatter_(-1, q.argmax(-1, keepdim=True), 1 - epsilon + floor)
+
+
+def retrace(
+    q: Tensor,
+    policy: Tensor,
+    action: Tensor,
+    behaviour: Tensor,
+    reward: Tensor,
+    discount: Tensor,
+    goes_on: Tensor,
+    trace_lambda: float,
+) -> Tensor:
+    """Retrace (Munos et al., arXiv 1606.02647). `behaviour` is the probability with which each action was taken."""
+    trace = trace_lambda * (select(policy[:-1], action) / behaviour).clamp(max=1)
+    next_trace = _next(trace) * goes_on
+    value = (policy[1:] * q[1:]).sum(-1)
+    base = reward + discount * (value - next_trace * _next(select(q[:-1], action)))
+    return _accumulate(base, discount * next_trace)
+
+
+def peng(value: Tensor, reward: Tensor, discount: Tensor, goes_on: Tensor, trace_lambda: float) -> Tensor:
+    """Peng's Q(lambda). `value` [T, ...] is that of the state which each transition reaches."""
+    trace = trace_lambda * _next(torch.ones_like(reward)) * goes_on
+    return _accumulate(reward + discount * (1 - trace) * value, discount * trace)
+
+
+def n_step(value: Tensor, reward: Tensor, discount: Tensor, goes_on: Tensor, n: int) -> Tensor:
+    """n-step returns, shorter where the episode or the sequence ends first. `value` is as in `peng`."""
+    goes_on = goes_on & _next(torch.ones_like(goes_on))
+    target = reward + discount * value
+    for _ in range(min(n, len(reward)) - 1):
+        target = reward + discount * torch.where(goes_on, _next(target), value)
+    return target
+
+
+def _next(x: Tensor) -> Tensor:
+    """x[t + 1], and 0 at the end."""
+    return torch.cat([x[1:], torch.zeros_like(x[:1])])
+
+
+def _accumulate(base: Tensor, carry: Tensor) -> Tensor:
+    """G[t] = base[t] + carry[t] * G[t + 1]."""
+    targets = [base[-1]]
+    for base_t, carry_t in zip(base.unbind()[-2::-1], carry.unbind()[-2::-1], strict=True):
+        targets.append(torch.addcmul(base_t, carry_t, targets[-1]))
+    return torch.stack(targets[::-1])

@@ -1,0 +1,1 @@
+"""The `ngu` command: parse, call, print."""

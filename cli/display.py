@@ -1,0 +1,76 @@
+"""A run's status in the terminal."""
+
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+PLAIN_SECONDS = 15
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that prints users' text as it is."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def facts(status: Mapping[str, Any]) -> dict[str, str]:
+    shown = {
+        "state": status["state"],
+        "frames": f"{status['frames']:,} of {status['frames_target']:,} ({status['frames_per_second']:,.0f}/s)",
+        "updates": f"{status['updates']:,} ({status['updates_per_second']:.1f}/s)",
+        "replay": f"{status['replay_steps']:,} steps in {status['replay_bytes'] / 1e6:,.0f} MB",
+        "ratio": f"{status['replay_ratio']:.2f} of {status['replay_ratio_target']:g}",
+        "bottleneck": status["bottleneck"],
+        "actors' score": _number(status["actor_score"]),
+        "evaluator's score": _number(status["evaluator_score"]),
+        "time": _duration(status["seconds"]),
+        "time left": _duration(status["seconds_left"]),
+    }
+    return {name: value for name, value in shown.items() if value is not None}
+
+
+def table(rows: Mapping[str, str]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    for name, value in rows.items():
+        grid.add_row(Text(name, style="bold"), Text(value))
+    return grid
+
+
+class ProgressDisplay:
+    """A live panel in a terminal, and a line now and then in a log."""
+
+    def __init__(self, out: Console) -> None:
+        self._out = out
+        self._live = Live(console=out, auto_refresh=False) if out.is_interactive else None
+        self._printed = ("", 0.0)
+        self._began: float | None = None
+
+    def show(self, status: Mapping[str, Any]) -> None:
+        now = time.monotonic()
+        self._began = self._began or now
+        if self._live:
+            spent, left = now - self._began, status["seconds_left"]
+            done = float(status["state"] == "finished") if left is None else spent / max(spent + left, 1e-9)
+            self._live.start()
+            self._live.update(Group(ProgressBar(1, done, width=50), Text(), table(facts(status))), refresh=True)
+        elif status["state"] != self._printed[0] or now > self._printed[1] + PLAIN_SECONDS:
+            self._printed = status["state"], now
+            self._out.print(" | ".join(f"{name} {value}" for name, value in facts(status).items()))
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+
+
+def _number(value: float | None) -> str | None:
+    return None if value is None else f"{value:,.2f}"
+
+
+def _duration(seconds: float | None) -> str | None:
+    return None if seconds is None else str(timedelta(seconds=round(min(seconds, 1e12))))

@@ -1,0 +1,112 @@
+"""The commands. Each imports what it needs, so that the quick ones stay quick."""
+
+import inspect
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import closing, redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..config.errors import BadInput, RunFailure
+from ..config.text import to_toml
+from .display import ProgressDisplay, console, facts, table
+from .options import RunOptions
+
+app = typer.Typer(
+    help="NoisyNet and Never Give Up: reinforcement learning for hard exploration, on Ray.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+out, err = console(), console(stderr=True)
+
+Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+
+
+def takes_run_options(command: Callable[[RunOptions], None]) -> None:
+    """Register a command whose options are the fields of `RunOptions`."""
+
+    def call(**given: Any) -> None:
+        command(RunOptions(**given))
+
+    call.__signature__ = inspect.signature(RunOptions)  # pyright: ignore[reportFunctionMemberAccess]
+    call.__annotations__ = RunOptions.__annotations__
+    app.command(command.__name__, help=command.__doc__)(call)
+
+
+@takes_run_options
+def train(options: RunOptions) -> None:
+    """Train an agent. The same command on an existing run resumes it."""
+    from ..cluster import training
+
+    settings, chosen = options.settings(err.print)
+    invocation = training.Invocation(options.folder(settings), options.minutes, options.serial, options.redis)
+    with closing(ProgressDisplay(out)) as display:
+        signal = training.train(settings, chosen, invocation, out.print, lambda now: display.show(now.as_dict()))
+    out.print(f"Saved. To score the run: ngu eval {shlex.quote(str(invocation.run_dir))}")
+    if signal is not None:
+        raise typer.Exit(128 + signal)
+
+
+@takes_run_options
+def config(options: RunOptions) -> None:
+    """Print the settings that train would use, as TOML that --config reads back."""
+    from ..envs.make import probe
+
+    with redirect_stdout(sys.stderr):  # a user's environment may print
+        settings, _ = options.settings(err.print)
+        probe(settings)
+    sys.stdout.write(to_toml(settings))
+
+
+@app.command("eval")
+def evaluate(
+    run: Run,
+    episodes: Annotated[int, typer.Option(min=1)] = 10,
+    seed: Annotated[int, typer.Option(min=0, help="For the environment and the policy's random steps.")] = 0,
+    noise: Annotated[bool, typer.Option("--noise", help="Keep NoisyNet's noise on.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a run's latest checkpoint."""
+    from ..experiments import scoring
+
+    with redirect_stdout(sys.stderr):
+        scores = scoring.evaluate(run, episodes, seed, err.print, noisy=noise)
+    if as_json:
+        print(json.dumps(asdict(scores)))
+        return
+    rows = {"environment": scores.env, "trained for": f"{scores.frames:,} frames", "mean score": f"{scores.mean:,.2f}"}
+    if scores.human_normalised is not None:
+        rows["human-normalised"] = f"{scores.human_normalised:.1%}"
+    out.print(table(rows | {f"mean {key}": f"{value:,.6g}" for key, value in scores.info.items()}))
+
+
+@app.command()
+def status(run: Run, as_json: AsJson = False) -> None:
+    """Show how a run is doing, or how it ended."""
+    from ..tracking.folder import RunFolder
+
+    now = RunFolder(run).status()
+    if as_json:
+        print(json.dumps(now))
+        return
+    extras = {
+        "dashboard": now["dashboard_url"] and f"{now['dashboard_url']} (token in {now['dashboard_token_file']})",
+        "processes": ", ".join(f"{process['role']} {process['pid']}" for process in now["processes"]),
+        "error": now["error"],
+    }
+    out.print(table(facts(now) | {name: value for name, value in extras.items() if value}), soft_wrap=False)
+
+
+def main() -> None:
+    try:
+        app(prog_name="ngu")
+    except (BadInput, RunFailure) as error:
+        err.print(f"Error: {error}")
+        sys.exit(2 if isinstance(error, BadInput) else 1)

@@ -1,0 +1,1 @@
+"""Running the roles, on Ray or in one process."""

@@ -1,0 +1,82 @@
+"""A private Ray on this machine that listens on loopback and contacts nothing.
+
+Ray reads several of these variables as it is imported, so nothing may import it before `local_ray` runs.
+"""
+
+import logging
+import os
+import secrets
+import site
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from .roles import Dashboard
+
+USUAL_DASHBOARD_PORT = 8265
+OBJECT_STORE_BYTES = 1_000_000_000
+
+ENVIRONMENT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this is what keeps Ray on 127.0.0.1
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_AUTH_MODE": "token",
+    # Each role sets torch's threads itself. These would start a pool for every core in every process.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+@contextmanager
+def local_ray() -> Iterator[Dashboard]:
+    # The path must be short, because Ray makes sockets below it.
+    with tempfile.TemporaryDirectory(
+        prefix="ngu-", dir="/tmp" if os.name == "posix" else None, ignore_cleanup_errors=True
+    ) as private:
+        token = secrets.token_hex(32)
+        token_file = Path(private, "token")
+        token_file.write_text(token)
+        # Unless its home holds this file, a Ray head asks cloud metadata services where it is.
+        Path(private, "ray_bootstrap_config.yaml").write_text("{}\n")
+        with _variables(ENVIRONMENT | {"RAY_AUTH_TOKEN": token}):
+            import ray
+
+            try:
+                # PYTHONUSERBASE keeps packages from `pip install --user` in sight under the private home.
+                with _variables({"HOME": private, "PYTHONUSERBASE": site.getuserbase()}):
+                    context = ray.init(
+                        address="local",
+                        dashboard_host="127.0.0.1",
+                        dashboard_port=_dashboard_port(),
+                        object_store_memory=OBJECT_STORE_BYTES,
+                        logging_level=logging.ERROR,
+                        _node_ip_address="127.0.0.1",
+                        _temp_dir=private,
+                    )
+                yield Dashboard(f"http://{context.dashboard_url}", token_file)
+            finally:
+                ray.shutdown()
+
+
+def _dashboard_port() -> int:
+    with socket.socket() as listener:
+        try:
+            listener.bind(("127.0.0.1", USUAL_DASHBOARD_PORT))
+        except OSError:
+            return 0  # any free one
+    return USUAL_DASHBOARD_PORT
+
+
+@contextmanager
+def _variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)

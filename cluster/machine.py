@@ -1,0 +1,74 @@
+"""How the roles share this machine, and whether a run fits it."""
+
+import os
+import sys
+
+import numpy as np
+import psutil
+
+from ..config.errors import BadInput
+from ..config.settings import Settings
+from ..envs.make import Probe
+from ..replay.sequence import SequenceCodec
+
+MAX_LEARNER_THREADS = 8
+SEQUENCE_OVERHEAD = 64  # bytes for its Python object and its priority
+ROW_ESTIMATE = 8  # compressed bytes for a row's rewards and action
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def learner_threads(settings: Settings, *, gpu: bool) -> int:
+    return settings.learner.threads or (1 if gpu else min(max(cores() // 2, 1), MAX_LEARNER_THREADS))
+
+
+def actor_count(settings: Settings, *, gpu: bool) -> int:
+    """By default one for each core that the learner leaves, and one more to use what it leaves of its own."""
+    return settings.actors or max(cores() - learner_threads(settings, gpu=gpu) + 1, 1)
+
+
+def use_threads(count: int) -> None:
+    """Set this process's compute threads. An inherited OMP_NUM_THREADS does not override it."""
+    import torch
+
+    torch.set_num_threads(count)
+    torch.set_flush_denormal(True)  # decaying optimiser state would otherwise slow a CPU many times over
+    if sys.platform == "linux":
+        import faiss
+
+        faiss.omp_set_num_threads(count)
+
+
+def check_device(settings: Settings) -> None:
+    if settings.device == "cuda":
+        import torch
+
+        if not torch.cuda.is_available():
+            raise BadInput(
+                f"--device cuda needs a GPU, and torch {torch.__version__} finds none. "
+                "Use --device cpu, or install a CUDA build of torch on a machine that has one."
+            )
+
+
+def check_memory(settings: Settings, probe: Probe) -> None:
+    """Refuse a replay or a batch that cannot fit, judging by how well the probe's observations compress."""
+    available, replay = psutil.virtual_memory().available, settings.replay
+    batch = settings.learner.batch_size * replay.rows * probe.spec.size * (4 + np.dtype(probe.spec.dtype).itemsize)
+    if batch > available:
+        raise BadInput(
+            f"One batch needs over {batch / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. "
+            "Lower learner.batch_size or replay.length."
+        )
+    codec = SequenceCodec(settings, probe.spec)
+    record = np.zeros(1, codec.dtype)
+    record["observation"] = probe.observations[np.arange(-replay.rows, 0) % len(probe.observations)]
+    sequence = len(codec.compress(record)[0]) + record["state"].nbytes + replay.rows * ROW_ESTIMATE + SEQUENCE_OVERHEAD
+    per_step = sequence / replay.period
+    if replay.capacity * per_step > available - batch:
+        raise BadInput(
+            f"A replay of {replay.capacity:,} steps needs about {replay.capacity * per_step / 1e9:,.1f} GB of memory, "
+            f"and {available / 1e9:,.1f} GB is free. "
+            f"Lower it, as with --set replay.capacity={int((available - batch) / per_step / 2)}."
+        )

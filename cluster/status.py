@@ -1,0 +1,101 @@
+"""What a run looks like right now."""
+
+import contextlib
+import os
+import time
+from collections import deque
+from dataclasses import asdict, dataclass, field
+
+import psutil
+
+from ..config.settings import Settings
+from ..tracking.metrics import Tracker
+from .roles import Process, Roles
+
+RATE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Status:
+    """The keys of `ngu status --json`."""
+
+    state: str
+    frames_target: int
+    replay_ratio_target: float
+    frames: int = 0
+    updates: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    seconds_left: float | None = None
+    frames_per_second: float = 0.0
+    updates_per_second: float = 0.0
+    replay_ratio: float = 0.0
+    replay_steps: int = 0
+    replay_bytes: int = 0
+    bottleneck: str | None = None
+    actor_score: float | None = None
+    evaluator_score: float | None = None
+    restarts: int = 0
+    dashboard_url: str | None = None
+    dashboard_token_file: str | None = None
+    processes: list[Process] = field(default_factory=list)
+    error: str | None = None
+
+    def as_dict(self) -> dict:
+        return asdict(self)
+
+
+class Observer:
+    """Takes the status of running roles, with rates over the last `RATE_SECONDS`."""
+
+    def __init__(self, settings: Settings, tracker: Tracker, roles: Roles, deadline: float | None) -> None:
+        self._settings, self._tracker, self._roles, self._deadline = settings, tracker, roles, deadline
+        self._first_frames = tracker.progress.frames
+        self._history: deque[tuple[float, int, int]] = deque()
+
+    def status(self) -> Status:
+        progress, replay, dashboard = self._tracker.progress, self._roles.replay_stats(), self._roles.dashboard
+        started = progress.frames > self._first_frames
+        now = time.monotonic()
+        while self._history and (not started or (len(self._history) > 1 and self._history[1][0] < now - RATE_SECONDS)):
+            self._history.popleft()
+        self._history.append((now, progress.frames, progress.updates))
+        then, frames, updates = self._history[0]
+        span = max(now - then, 1e-3)
+        rate = (progress.frames - frames) / span
+        limits = [(self._settings.frames - progress.frames) / rate] if rate else []
+        limits += [] if self._deadline is None else [self._deadline - now]
+        trained = progress.updates * self._settings.batch_steps
+        return Status(
+            state="starting" if not started else "training" if progress.updates else "filling",
+            frames_target=self._settings.frames,
+            replay_ratio_target=self._settings.replay.ratio,
+            frames=progress.frames,
+            updates=progress.updates,
+            episodes=progress.episodes,
+            seconds=progress.seconds,
+            seconds_left=max(min(limits), 0) if limits else None,
+            frames_per_second=rate,
+            updates_per_second=(progress.updates - updates) / span,
+            replay_ratio=trained / replay.earning_steps if replay.earning_steps else 0.0,
+            replay_steps=replay.steps,
+            replay_bytes=replay.bytes,
+            bottleneck=self._roles.bottleneck() if started else None,
+            actor_score=self._tracker.recent_score("actor"),
+            evaluator_score=self._tracker.recent_score("evaluator"),
+            dashboard_url=dashboard and dashboard.url,
+            dashboard_token_file=dashboard and str(dashboard.token_file),
+            processes=self._roles.processes(),
+        )
+
+
+def system_figures(status: Status) -> dict[str, float]:
+    """Speed, replay's size, and each role's resident memory and CPU seconds."""
+    names = ("frames_per_second", "updates_per_second", "replay_ratio", "replay_steps", "replay_bytes")
+    figures = {name: getattr(status, name) for name in names}
+    for pid, role in ({p.pid: p.role for p in status.processes} | {os.getpid(): "driver"}).items():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(pid)
+            usage = {f"memory/{role}": process.memory_info().rss, f"cpu_seconds/{role}": sum(process.cpu_times()[:2])}
+            figures |= {name: figures.get(name, 0) + value for name, value in usage.items()}
+    return figures

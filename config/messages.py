@@ -1,0 +1,47 @@
+"""What the roles hand to each other and to the driver. None of it needs torch."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Weights:
+    version: int  # the learner's update count
+    blob: bytes  # safetensors
+
+
+@dataclass(frozen=True)
+class LearnerState:
+    weights: Weights
+    training: bytes  # safetensors: the target network, the optimisers and the noise generator
+
+
+@dataclass(frozen=True)
+class Episode:
+    score: float
+    length: int  # in steps
+    mixture: int
+    source: str  # actor or evaluator
+    info: dict[str, float]
+
+
+@dataclass(frozen=True)
+class LearnerReport:
+    updates: int  # in all
+    new_updates: int
+    sums: dict[str, np.ndarray]  # over the new updates
+    latest: dict[str, float]
+
+
+@dataclass
+class PlayReport:
+    """What an actor or the evaluator has done since its last report."""
+
+    steps: int = 0  # collected for training
+    episodes: list[Episode] = field(default_factory=list)
+    moments: dict[str, np.ndarray] = field(default_factory=dict)  # count, sum and sum of squares
+    bonus_statistics: dict[str, float] = field(default_factory=dict)
+
+
+Report = LearnerReport | PlayReport

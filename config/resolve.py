@@ -1,0 +1,99 @@
+"""From what a user chose to complete, checked settings."""
+
+import tomllib
+from collections.abc import Collection, Mapping
+from importlib import resources
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from .errors import BadInput, suggest
+from .settings import AtariProtocol, Settings
+from .text import flatten, nest
+
+SIZES = ("small", "paper")
+KNOWN_KEYS = tuple(flatten(Settings(env="").model_dump()))
+
+# What a resumed run may change. Any other difference makes it another experiment.
+ADJUSTABLE = (
+    "frames",
+    "actors",
+    "device",
+    "network.precision",
+    "learner.threads",
+    "actor.envs",
+    "evaluator.share",
+    "tracking.log_frames",
+    "tracking.checkpoint_minutes",
+)
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def resolve(env: str, chosen: Mapping[str, Any], *, atari: bool) -> Settings:
+    """The presets for the chosen agent and size, with the flat `chosen` settings on top."""
+    for key in chosen:
+        if key not in KNOWN_KEYS and not key.startswith("env_args."):
+            same_name = [known for known in KNOWN_KEYS if known.endswith(f".{key}")]
+            hint = f" Did you mean {' or '.join(same_name)}?" if same_name else suggest(key, KNOWN_KEYS)
+            raise BadInput(f"There is no setting {key}.{hint} `ngu config ENV` lists them all.")
+    agents = _preset("agents")
+    agent = _pick("agent", chosen.get("agent", "ngu"), agents)
+    size = _pick("size", chosen.get("size", "small"), SIZES)
+    sized = _preset(size)
+    flat: dict[str, Any] = {}
+    for layer in (agents[agent], sized["all"], sized["atari" if atari else "gymnasium"], sized.get(agent, {}), chosen):
+        flat |= flatten(layer)
+    table = nest(flat | {"env": env, "agent": agent, "size": size})
+    if atari:
+        table["env_args"] = validate(AtariProtocol, table.get("env_args", {}), "env_args.").model_dump()
+    return validate(Settings, table)
+
+
+def validate(model: type[Model], table: Mapping[str, Any], prefix: str = "") -> Model:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        lines = []
+        for fault in error.errors():
+            key = prefix + ".".join(map(str, fault["loc"]))
+            message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            if fault["type"] == "extra_forbidden":
+                hint = suggest(str(fault["loc"][-1]), model.model_fields)
+                lines.append(f"There is no setting {key}.{hint} The choices are {', '.join(model.model_fields)}.")
+            elif isinstance(fault["input"], dict):
+                lines.append(f"{key}: {message}.")
+            else:
+                lines.append(f"{key} cannot be {fault['input']}: {message}.")
+        raise BadInput("\n".join(lines)) from None
+
+
+def resume(stored: Settings, wanted: Settings, chosen: Collection[str], chosen_before: Collection[str]) -> Settings:
+    """The settings to continue a run with, or an error if `wanted` is another experiment.
+
+    `chosen` and `chosen_before` name the settings that a user gave, now and when the run began. The others
+    came from presets, which change between releases, and keep their stored values.
+    """
+    old, new = flatten(stored.model_dump()), flatten(wanted.model_dump())
+    clashes = [
+        f"{key} is {old.get(key, 'unset')} there and {new.get(key, 'unset')} here"
+        for key in dict.fromkeys(["env", "agent", "size", *chosen, *chosen_before])
+        if key not in ADJUSTABLE and old.get(key) != new.get(key)
+    ]
+    if clashes:
+        raise BadInput(
+            f"The run folder holds another experiment: {'; '.join(clashes)}. "
+            "Repeat that run's options to resume it, or give another --run-dir."
+        )
+    return validate(Settings, nest(old | {key: new[key] for key in ADJUSTABLE if key in chosen}))
+
+
+def _preset(name: str) -> dict[str, Any]:
+    return tomllib.loads(resources.files(__package__ or "").joinpath(f"presets/{name}.toml").read_text("utf-8"))
+
+
+def _pick(what: str, name: object, known: Collection[str]) -> str:
+    picked = str(name).lower().replace("_", "-")
+    if picked not in known:
+        raise BadInput(f"There is no {what} {name}.{suggest(picked, known)} The choices are {', '.join(known)}.")
+    return picked

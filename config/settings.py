@@ -1,0 +1,175 @@
+"""Every setting, with its type and range.
+
+The defaults are the published NGU values; presets change them. A stored `config.toml` that lacks a setting
+gets its default, so a new setting's default must keep the behaviour from before it existed.
+"""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _count(value: Any) -> Any:
+    """Read `1e7`, `10M` and `2.5k` as whole numbers."""
+    if isinstance(value, bool):
+        raise ValueError("it should be a whole number")
+    if isinstance(value, str):
+        match = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\+?\d{1,2})?)\s*([kmb]?)", value.strip().lower())
+        if match:
+            return Decimal(match[1]) * 1000 ** ["", "k", "m", "b"].index(match[2])
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_count)]
+Positive = Annotated[Count, Field(ge=1)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Discount = Annotated[float, Field(ge=0, lt=1)]
+Width = Annotated[Count, Field(ge=1, le=8192)]
+Convolutions = list[tuple[Width, Width, Width]]  # filters, kernel, stride
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class NetworkSettings(Section):
+    image_size: Width = 84
+    convolutions: Convolutions = [(32, 8, 4), (64, 4, 2), (64, 3, 1)]
+    grid_convolutions: Convolutions = [(16, 3, 1), (32, 3, 1)]
+    width: Width = 512
+    head_width: Width = 512
+    layer_norm: bool = False
+    skip_connection: bool = False
+    whiten: bool = True
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+
+class NoiseSettings(Section):
+    enabled: bool = True
+    kind: Literal["factorised", "independent"] = "factorised"
+    layers: Literal["heads", "output"] = "heads"
+    epsilon: Probability = 0.01
+
+
+class MixtureSettings(Section):
+    count: Annotated[Positive, Field(le=256)] = 32
+    beta: Annotated[float, Field(ge=0)] = 0.3
+    gamma_exploit: Discount = 0.997
+    gamma_explore: Discount = 0.99
+
+
+class BonusSettings(Section):
+    episodic: bool = True
+    lifelong: bool = True
+    width: Width = 128
+    embedding_size: Width = 32
+    neighbours: Annotated[Positive, Field(le=1024)] = 10
+    memory_size: Annotated[Positive, Field(le=1_000_000)] = 30_000
+    kernel_epsilon: Annotated[float, Field(gt=0)] = 1e-4
+    max_multiplier: Annotated[float, Field(ge=1)] = 5.0
+    error_horizon: Positive = 100_000
+    embedding_refresh_steps: Positive = 1000
+    train_steps: Positive = 5
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 5e-4
+
+    @property
+    def enabled(self) -> bool:
+        return self.episodic or self.lifelong
+
+
+class ReplaySettings(Section):
+    capacity: Positive = 5_000_000
+    warmup: Annotated[Count, Field(ge=0)] = 250_000
+    ratio: Annotated[float, Field(gt=0, le=1000)] = 0.8
+    burn_in: Annotated[Count, Field(ge=0, le=1000)] = 40
+    length: Annotated[Positive, Field(le=1000)] = 80
+    period: Positive = 40
+    priority_exponent: Probability = 0.9
+    priority_max_share: Probability = 0.9
+    importance_exponent: Probability = 0.6
+
+    @property
+    def rows(self) -> int:
+        """Observations in a sequence: burn-in, the trained steps, and one to bootstrap from."""
+        return self.burn_in + self.length + 1
+
+    @model_validator(mode="after")
+    def _can_make_progress(self) -> Self:
+        if self.period > self.length:
+            raise ValueError(
+                f"replay.period ({self.period}) is above replay.length ({self.length}), "
+                "so some steps would never be trained on. Lower replay.period"
+            )
+        if self.capacity < max(self.warmup, self.period):
+            raise ValueError(
+                f"replay.capacity ({self.capacity}) is below replay.warmup ({self.warmup}) or replay.period "
+                f"({self.period}), so learning would never start. Raise replay.capacity or lower the other"
+            )
+        return self
+
+
+class LearnerSettings(Section):
+    batch_size: Annotated[Positive, Field(le=4096)] = 64
+    returns: Literal["retrace", "peng", "nstep"] = "retrace"
+    trace_lambda: Probability = 0.95
+    n_step: Annotated[Positive, Field(le=1000)] = 5
+    target_epsilon: Probability = 0.01
+    rescale_values: bool = True
+    target_period: Positive = 1500
+    optimiser: Literal["adam", "muon"] = "adam"
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 1e-4
+    adam_epsilon: Annotated[float, Field(gt=0)] = 1e-4
+    max_gradient_norm: Annotated[float, Field(gt=0)] = 40.0
+    publish_period: Positive = 5
+    threads: Annotated[Count, Field(ge=0, le=256)] = 0
+
+
+class ActorSettings(Section):
+    envs: Annotated[Positive, Field(le=1024)] = 16
+    refresh_steps: Positive = 100
+
+
+class EvaluatorSettings(Section):
+    share: Probability = 0.01
+    epsilon: Probability = 0.0
+
+
+class TrackingSettings(Section):
+    log_frames: Positive = 50_000
+    checkpoint_minutes: Annotated[float, Field(gt=0)] = 5.0
+
+
+class AtariProtocol(Section):
+    """The environment arguments that an Atari game takes, under ALE's names."""
+
+    full_action_space: bool = True
+    repeat_action_probability: Probability = 0.0
+    noop_max: Annotated[Count, Field(ge=0, le=1000)] = 30
+    max_num_frames_per_episode: Annotated[Positive, Field(lt=2**31)] = 108_000
+
+
+class Settings(Section):
+    env: str
+    agent: str = "ngu"
+    size: str = "paper"
+    seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
+    frames: Annotated[Positive, Field(lt=2**63)] = 35_000_000_000
+    actors: Annotated[Count, Field(ge=0, le=4096)] = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    env_args: dict[str, Any] = {}
+    network: NetworkSettings = NetworkSettings()
+    noise: NoiseSettings = NoiseSettings()
+    mixtures: MixtureSettings = MixtureSettings()
+    bonus: BonusSettings = BonusSettings()
+    replay: ReplaySettings = ReplaySettings()
+    learner: LearnerSettings = LearnerSettings()
+    actor: ActorSettings = ActorSettings()
+    evaluator: EvaluatorSettings = EvaluatorSettings()
+    tracking: TrackingSettings = TrackingSettings()
+
+    @property
+    def batch_steps(self) -> int:
+        """Steps trained by one update."""
+        return self.learner.batch_size * self.replay.length

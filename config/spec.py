@@ -1,0 +1,23 @@
+"""What networks and replay need to know of an environment."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """An environment as the networks see it.
+
+    An observation is one flat array of `size` values: an image in height, width, channel order, then a vector.
+    Either part may be absent.
+    """
+
+    image_shape: tuple[int, int, int] | None
+    vector_size: int
+    dtype: str
+    actions: int
+    frames_per_step: int = 1
+
+    @property
+    def size(self) -> int:
+        return (math.prod(self.image_shape) if self.image_shape else 0) + self.vector_size

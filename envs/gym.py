@@ -1,0 +1,75 @@
+"""Any Gymnasium environment with discrete actions."""
+
+import inspect
+import math
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import load_env_creator
+from gymnasium.vector import SyncVectorEnv
+
+from ..config.errors import BadInput, suggest
+from .batch import EnvBatch
+from .names import identify
+from .observations import FlatObservation
+
+DEFAULT_STEP_LIMIT = 27_000  # Atari's, for an environment that declares none
+MAX_ACTIONS = 4096
+
+
+class IndexedAction(gymnasium.ActionWrapper):
+    """Numbers a discrete action space from 0; several discrete choices become one."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        super().__init__(env)
+        space = self._space = env.action_space
+        if isinstance(space, spaces.Discrete):
+            self._choices = [int(space.n)]
+        elif isinstance(space, spaces.MultiDiscrete):
+            self._choices = space.nvec.ravel().tolist()
+        elif isinstance(space, spaces.MultiBinary):
+            self._choices = [2] * math.prod(space.shape)
+        else:
+            kind = "continuous" if isinstance(space, spaces.Box) else "composite"
+            raise BadInput(
+                f"The environment has {kind} actions ({space}), and these agents need discrete ones. "
+                "Choose a discrete version of it, or wrap it in one that has a Discrete action space."
+            )
+        self.count = math.prod(self._choices)
+        if self.count > MAX_ACTIONS:
+            raise BadInput(f"The environment has {self.count:,} actions; the limit is {MAX_ACTIONS:,}. Offer fewer.")
+        self.action_space = spaces.Discrete(self.count)
+
+    def action(self, action: Any) -> Any:
+        if isinstance(self._space, spaces.Discrete):
+            return int(action + self._space.start)
+        choices = np.reshape(np.unravel_index(action, self._choices), self._space.shape or ())
+        return (choices + getattr(self._space, "start", 0)).astype(self._space.dtype)
+
+
+def make_gym(name: str, arguments: dict[str, Any], count: int) -> EnvBatch:
+    spec = gymnasium.spec(identify(name).name.rpartition(":")[2])
+    limit = {"max_episode_steps": spec.max_episode_steps or DEFAULT_STEP_LIMIT}
+    specs = []
+
+    def make() -> gymnasium.Env:
+        try:
+            env = gymnasium.make(spec.id, disable_env_checker=True, **(limit | arguments))
+        except TypeError as error:
+            raise BadInput(f"{name} cannot be made: {error}.{_argument_hint(spec.entry_point, arguments)}") from error
+        indexed = IndexedAction(env)
+        flat = FlatObservation(indexed)
+        specs.append(flat.describe(indexed.count))
+        return flat
+
+    return EnvBatch(SyncVectorEnv([make] * count), specs[0])
+
+
+def _argument_hint(entry_point: Any, arguments: dict[str, Any]) -> str:
+    creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+    known = [p.name for p in inspect.signature(creator).parameters.values() if p.kind != p.VAR_KEYWORD]
+    known.append("max_episode_steps")
+    nearest = "".join(suggest(key, known) for key in arguments if key not in known)
+    return f"{nearest} Its --env-arg keys include {', '.join(known)}."

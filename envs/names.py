@@ -1,0 +1,83 @@
+"""Environment names, as people write them."""
+
+import importlib
+import re
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import ale_py
+import gymnasium
+
+from ..config.errors import BadInput, suggest
+
+gymnasium.register_envs(ale_py)
+
+_ATARI_ID = re.compile(r"(?:ale/)?(?P<game>.+?)(?P<variant>noframeskip|deterministic)?(?P<version>-v[045])?")
+
+
+@dataclass(frozen=True)
+class EnvName:
+    name: str  # the one spelling that settings store
+    note: str = ""  # what to tell the user about the spelling that they gave
+
+
+@cache
+def atari_roms() -> dict[str, str]:
+    """Each game's ROM by its name: MontezumaRevenge is montezuma_revenge."""
+    return {spec.name: spec.kwargs["game"] for spec in gymnasium.registry.values() if spec.namespace == "ALE"}
+
+
+def is_atari(name: str) -> bool:
+    return name in atari_roms()
+
+
+def identify(text: str) -> EnvName:
+    """Find the environment that `text` names, importing whatever registers it."""
+    text = text.strip()
+    module, _, wanted = text.removeprefix("ale_py:").rpartition(":")
+    if module:
+        _import(module)
+    elif wanted.lower().startswith(("minigrid", "babyai")):
+        _import("minigrid")
+    prefix = f"{module}:" if module else ""
+    specs = [spec for spec in gymnasium.registry.values() if spec.entry_point != "ale_py.env:AtariEnv"]
+    for spec in specs:
+        if spec.id.lower() == wanted.lower():
+            return EnvName(prefix + spec.id)
+    if not module and (game := _atari_game(wanted)):
+        return game
+    versions = [spec for spec in specs if spec.id.rpartition("-v")[0].lower() == wanted.lower()]
+    if versions:
+        return EnvName(prefix + max(versions, key=lambda spec: spec.version or 0).id)
+    hint = suggest(wanted.removeprefix("ALE/"), [spec.id for spec in specs] + ([] if module else list(atari_roms())))
+    if module:
+        raise BadInput(f"The module {module} registers no environment {wanted}.{hint} Call gymnasium.register in it.")
+    raise BadInput(f"There is no environment {text}.{hint} Give an Atari game, a Gymnasium id, or module:Id.")
+
+
+def _atari_game(text: str) -> EnvName | None:
+    match = _ATARI_ID.fullmatch(text.lower())
+    games = {name.lower(): name for name in atari_roms()}
+    if not match or not (game := games.get(re.sub(r"[\W_]", "", match["game"]))):
+        return None
+    if not match["version"] or (match["variant"], match["version"]) == ("noframeskip", "-v4"):
+        return EnvName(game)
+    return EnvName(
+        game,
+        f"{text} implies another protocol; this run uses NGU's (repeat 4, no sticky actions, 30 no-ops) "
+        "unless you change it, as with --env-arg repeat_action_probability=0.25 for sticky actions.",
+    )
+
+
+def _import(module: str) -> None:
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        importlib.import_module(module)
+    except Exception as error:  # a user's module may raise anything
+        raise BadInput(
+            f"Cannot import the module {module}: {type(error).__name__}: {error}. "
+            "It must be installed or lie in the current folder, and is named without .py."
+        ) from error

@@ -1,0 +1,106 @@
+"""The learner: one update at a time, and its state."""
+
+from collections import defaultdict
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from ..agents.agent import Agent, dump_tensors
+from ..agents.batch import Batch
+from ..agents.loss import SequenceLoss
+from ..config.errors import NotFinite
+from ..config.messages import LearnerReport, LearnerState, Weights
+from ..config.settings import Settings
+from ..config.spec import EnvSpec
+from ..models.noisy import NoisyLinear
+from ..replay.sequence import SequenceCodec
+from ..replay.service import Sample
+from .optimisers import Optimisers
+
+
+class Learner:
+    def __init__(self, settings: Settings, spec: EnvSpec, seed: int) -> None:
+        cuda = settings.device == "cuda" or (settings.device == "auto" and torch.cuda.is_available())
+        self.device = torch.device("cuda" if cuda else "cpu")
+        self.agent = Agent(settings, spec, self.device)
+        self.updates = 0
+        self._settings = settings.learner
+        self._codec = SequenceCodec(settings, spec)
+        self._noise = torch.Generator(self.device).manual_seed(seed)
+        self.loss = SequenceLoss(self.agent, self._noise)
+        self._optimisers = Optimisers(self.agent)
+        self._sums: dict[str, Tensor] = {}
+        self._reported = 0
+
+    def begin(self, state: LearnerState | None, observations: np.ndarray) -> None:
+        """Continue from `state`, or else start the whitening from observations [n, spec.size]."""
+        if state is None:
+            self.agent.inputs.update(self.agent.inputs(torch.tensor(observations, device=self.device)))
+        else:
+            self.restore(state)
+
+    def open(self, sample: Sample) -> Batch:
+        """Decompress a sample onto the device. One other thread may call this while `update` runs."""
+        return Batch.of(self._codec.open(sample.blobs), sample.weights, self.device)
+
+    def update(self, batch: Batch) -> np.ndarray:
+        """Take one step. Returns the sequences' new priorities, [B]."""
+        loss, priorities, logged = self.loss(batch)
+        logged |= self._optimisers.backward(loss)
+        if not torch.cat([value.detach().flatten() for value in logged.values()]).isfinite().all():
+            names = ", ".join(name for name, value in logged.items() if not value.isfinite().all())
+            raise NotFinite(
+                f"{names} became NaN or infinite in update {self.updates + 1}. "
+                "Check the scale of the rewards, or try a lower learning rate."
+            )
+        self._optimisers.step()
+        self.updates += 1
+        if self.loss.target is not None and self.updates % self._settings.target_period == 0:
+            self.loss.target.load_state_dict(self.agent.q.state_dict())
+        for name, value in logged.items():
+            self._sums[name] = self._sums.get(name, 0) + value.detach()
+        return priorities.cpu().numpy()
+
+    @property
+    def should_publish(self) -> bool:
+        return self.updates % self._settings.publish_period == 0
+
+    def weights(self) -> Weights:
+        return Weights(self.updates, self.agent.dump_weights())
+
+    def report(self) -> LearnerReport:
+        """What has happened since the last report."""
+        sums = {name: value.cpu().numpy() for name, value in self._sums.items()}
+        sigma_bar = {
+            f"sigma_bar/{name}": float(layer.sigma_bar())
+            for name, layer in self.agent.q.head.named_modules()
+            if isinstance(layer, NoisyLinear)
+        }
+        report = LearnerReport(self.updates, self.updates - self._reported, sums, sigma_bar)
+        self._sums, self._reported = {}, self.updates
+        return report
+
+    def state(self) -> LearnerState:
+        tensors = {f"optimiser:{name}": value for name, value in self._optimisers.tensors().items()}
+        if self.loss.target is not None:
+            tensors |= {f"target:{name}": value for name, value in self.loss.target.state_dict().items()}
+        for name, value in (self.agent.state_dict() | tensors).items():
+            if not value.isfinite().all():
+                raise NotFinite(f"{name} is NaN or infinite, so no checkpoint was written. Try a lower learning rate.")
+        tensors[f"noise:{self.device.type}"] = self._noise.get_state()
+        return LearnerState(self.weights(), dump_tensors(tensors))
+
+    def restore(self, state: LearnerState) -> None:
+        self.updates = self._reported = state.weights.version
+        self.agent.load_weights(state.weights.blob)
+        parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in safetensors.torch.load(state.training).items():
+            part, _, name = key.partition(":")
+            parts[part][name] = value
+        self._optimisers.load(parts["optimiser"])
+        if self.loss.target is not None:
+            self.loss.target.load_state_dict(parts["target"])
+        if self.device.type in parts["noise"]:  # a run may move between CPU and GPU, whose generators differ
+            self._noise.set_state(parts["noise"][self.device.type])

@@ -1,0 +1,45 @@
+"""What an exploration bonus must offer. The base classes are the bonus that is always 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+class Transitions(NamedTuple):
+    """n transitions to train a bonus on."""
+
+    before: Tensor  # [n, F] features, unscaled
+    action: Tensor  # [n]
+    after: Tensor  # [n, F]
+    valid: Tensor  # [n]; a row without it is filler
+
+
+class Scorer:
+    """The half of a bonus that lives in an actor and holds whatever belongs to its episodes."""
+
+    def score(self, features: Tensor, first: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The intrinsic rewards [N] for arriving at features [N, F], and named parts [N] to log."""
+        return np.zeros(len(first)), {}
+
+    def refresh(self) -> None:
+        """Take up, now, any weights that this scorer follows on a slower clock."""
+
+    def statistics(self) -> dict[str, float]:
+        """The running statistics that checkpoints keep and new scorers start from."""
+        return {}
+
+    def restore(self, statistics: dict[str, float]) -> None:
+        """Continue from another scorer's `statistics`, which may be empty."""
+
+
+class Bonus(nn.Module):
+    """The half of a bonus that the learner trains and broadcasts."""
+
+    def scorer(self, envs: int) -> Scorer:
+        return Scorer()
+
+    def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
+        """A scalar loss, and named scalars to log."""
+        return torch.zeros((), device=transitions.action.device), {}

@@ -1,0 +1,75 @@
+"""NGU's episodic novelty (Badia et al., arXiv 2002.06038, algorithm 1), for a batch of environments."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+CLUSTER_DISTANCE = 0.008
+PSEUDO_COUNT = 0.001
+MAX_SIMILARITY = 8.0
+DISTANCE_HORIZON = 500_000
+
+# A query [1, D], entries [n, D] and k <= n give the k smallest squared distances.
+Search = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
+
+
+def faiss_search() -> Search:
+    import faiss  # imported late: on macOS and Windows its OpenMP runtime clashes with torch's
+
+    return lambda query, entries, k: faiss.knn(query, entries, k)[0][0]
+
+
+def torch_search() -> Search:
+    def search(query: np.ndarray, entries: np.ndarray, k: int) -> np.ndarray:
+        distances = (torch.from_numpy(entries) - torch.from_numpy(query)).square_().sum(1)
+        return distances.topk(k, largest=False).values.numpy()
+
+    return search
+
+
+@dataclass
+class MeanDistance:
+    """A plain mean of the first `DISTANCE_HORIZON` distances, and then a moving average."""
+
+    mean: float = 0.0
+    count: float = 0.0
+
+    def update(self, distances: np.ndarray) -> None:
+        if len(distances):
+            self.count += len(distances)
+            share = min(1.0, len(distances) / min(self.count, DISTANCE_HORIZON))
+            self.mean += share * (float(distances.mean()) - self.mean)
+
+
+class EpisodicMemory:
+    """One ring of embeddings for each environment, and one mean distance for them all."""
+
+    def __init__(
+        self, envs: int, size: int, capacity: int, neighbours: int, kernel_epsilon: float, search: Search | None = None
+    ) -> None:
+        self.distance = MeanDistance()
+        self._rings = np.empty((envs, capacity, size), np.float32)
+        self._added = np.zeros(envs, np.int64)
+        self._neighbours, self._epsilon = neighbours, kernel_epsilon
+        self._search = search or (faiss_search() if sys.platform == "linux" else torch_search())
+
+    def visit(self, embeddings: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """The rewards [N] for embeddings [N, size], which are then stored. `first` [N] empties a memory beforehand."""
+        envs, capacity, _ = self._rings.shape
+        self._added[first] = 0
+        distances = np.zeros((envs, self._neighbours))
+        for env, held in enumerate(np.minimum(self._added, capacity).tolist()):
+            if k := min(held, self._neighbours):
+                distances[env, :k] = self._search(embeddings[env : env + 1], self._rings[env, :held], k)
+        found = np.arange(self._neighbours) < np.minimum(self._added, capacity)[:, None]
+        self._rings[np.arange(envs), self._added % capacity] = embeddings
+        self._added += 1
+
+        self.distance.update(distances[found])
+        relative = distances / self.distance.mean if self.distance.mean > 0 else np.zeros_like(distances)
+        kernel = self._epsilon / (np.maximum(relative - CLUSTER_DISTANCE, 0) + self._epsilon)
+        similarity = np.sqrt((kernel * found).sum(1)) + PSEUDO_COUNT
+        return np.where(found[:, 0] & (similarity <= MAX_SIMILARITY), 1 / similarity, 0.0)

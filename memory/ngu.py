@@ -1,0 +1,94 @@
+"""The Never Give Up bonus: episodic novelty, multiplied by lifelong novelty."""
+
+import copy
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..config.errors import NotFinite
+from ..config.settings import Settings
+from ..models.embedding import InverseDynamics
+from ..models.inputs import Inputs
+from ..models.rnd import RND
+from .bonus import Bonus, Scorer, Transitions
+from .episodic import EpisodicMemory, MeanDistance
+
+
+def lifelong_multiplier(standardised_error: Tensor, limit: float) -> Tensor:
+    return (1 + standardised_error).clamp(1, limit)
+
+
+class NGUBonus(Bonus):
+    def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings.bonus
+        self._inputs = (inputs,)  # in a tuple, so that torch does not store the agent's module a second time
+        self.inverse = InverseDynamics(inputs, actions, settings) if self.settings.episodic else None
+        self.rnd = RND(inputs, settings) if self.settings.lifelong else None
+
+    @property
+    def inputs(self) -> Inputs:
+        return self._inputs[0]
+
+    def scorer(self, envs: int) -> Scorer:
+        return NGUScorer(self, envs)
+
+    def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
+        before, action, after, valid = transitions
+        share = valid / valid.sum().clamp(min=1)
+        total, logged = super().loss(transitions)
+        if self.inverse is not None:
+            logits = self.inverse(self.inputs.scale(before), self.inputs.scale(after))
+            logged["inverse_loss"] = F.cross_entropy(logits, action, reduction="none") @ share
+            logged["inverse_accuracy"] = (logits.argmax(-1) == action).float() @ share
+            logged["action_shares"] = share @ F.one_hot(action, logits.shape[-1]).float()
+            total = total + logged["inverse_loss"]
+        if self.rnd is not None:
+            error = self.rnd(self.inputs.whiten(after))
+            self.rnd.errors.update(torch.where(valid, error, error @ share))
+            logged["rnd_loss"] = error @ share / self.settings.width
+            total = total + logged["rnd_loss"]
+        return total, logged
+
+
+class NGUScorer(Scorer):
+    def __init__(self, bonus: NGUBonus, envs: int) -> None:
+        self._bonus = bonus
+        s = self._settings = bonus.settings
+        self._memory = EpisodicMemory(envs, s.embedding_size, s.memory_size, s.neighbours, s.kernel_epsilon)
+        self.refresh()
+
+    def refresh(self) -> None:
+        # Stored embeddings compare well only with ones from the same weights, so these change rarely.
+        inverse = self._bonus.inverse
+        self._frozen = None if inverse is None else copy.deepcopy((self._bonus.inputs, inverse.embed))
+        self._age = 0
+
+    def score(self, features: Tensor, first: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        if self._age >= self._settings.embedding_refresh_steps:
+            self.refresh()
+        self._age += 1
+        parts = {}
+        if self._frozen is not None:
+            inputs, embed = self._frozen
+            embeddings = embed(inputs.scale(features)).numpy()
+            if not np.isfinite(embeddings).all():
+                raise NotFinite("The embedding is NaN or infinite. Try a lower bonus.learning_rate.")
+            parts["episodic_reward"] = self._memory.visit(embeddings, first)
+        if (rnd := self._bonus.rnd) is not None:
+            error = rnd.standardise(rnd(self._bonus.inputs.whiten(features)))
+            parts["multiplier"] = lifelong_multiplier(error, self._settings.max_multiplier).numpy()
+        multiplier = parts.get("multiplier", 1.0)
+        # With no episodic term, the multiplier's floor of 1 would pay for merely staying alive.
+        reward = parts["episodic_reward"] * multiplier if "episodic_reward" in parts else multiplier - 1
+        reward = np.where(first, 0.0, reward)
+        return reward, parts | {"intrinsic_reward": reward}
+
+    def statistics(self) -> dict[str, float]:
+        return {f"distance_{key}": value for key, value in asdict(self._memory.distance).items()}
+
+    def restore(self, statistics: dict[str, float]) -> None:
+        self._memory.distance = MeanDistance(statistics.get("distance_mean", 0), statistics.get("distance_count", 0))

@@ -1,0 +1,53 @@
+"""NoisyNet's linear layer (Fortunato et al., arXiv 1706.10295)."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+NoiseKind = Literal["factorised", "independent"]
+
+
+class NoisyLinear(nn.Module):
+    """y = (mu_w + sigma_w * eps_w) x + (mu_b + sigma_b * eps_b), with p inputs and q outputs.
+
+    Noise is an argument and no part of the layer: draw it with `sample`, and hold it for as long as you like.
+    """
+
+    def __init__(self, inputs: int, outputs: int, kind: NoiseKind = "factorised") -> None:
+        super().__init__()
+        self.kind = kind
+        if kind == "factorised":
+            bound, sigma = 1 / math.sqrt(inputs), 0.5 / math.sqrt(inputs)
+        else:
+            bound, sigma = math.sqrt(3 / inputs), 0.017
+        self.weight_mu = nn.Parameter(torch.empty(outputs, inputs).uniform_(-bound, bound))
+        self.bias_mu = nn.Parameter(torch.empty(outputs).uniform_(-bound, bound))
+        self.weight_sigma = nn.Parameter(torch.full((outputs, inputs), sigma))
+        self.bias_sigma = nn.Parameter(torch.full((outputs,), sigma))
+
+    def sample(self, rows: int, generator: torch.Generator | None = None) -> Tensor:
+        """A separate draw for each of `rows` inputs.
+
+        Factorised: [rows, p + q], holding f(in) and then f(out). Independent: [rows, q, p + 1], the bias last.
+        """
+        q, p = self.weight_mu.shape
+        shape = (rows, p + q) if self.kind == "factorised" else (rows, q, p + 1)
+        noise = torch.randn(shape, generator=generator, device=self.weight_mu.device)
+        return noise.abs().sqrt_().copysign_(noise) if self.kind == "factorised" else noise
+
+    def forward(self, x: Tensor, noise: Tensor | None = None) -> Tensor:
+        """[..., rows, p] to [..., rows, q]. Without noise, mu alone is used."""
+        y = F.linear(x, self.weight_mu, self.bias_mu)
+        if noise is None:
+            return y
+        if self.kind == "factorised":
+            p = x.shape[-1]
+            return y + F.linear(x * noise[:, :p], self.weight_sigma, self.bias_sigma) * noise[:, p:]
+        spread = torch.einsum("...rp,rqp->...rq", x, self.weight_sigma * noise[..., :-1])
+        return y + spread + self.bias_sigma * noise[..., -1]
+
+    def sigma_bar(self) -> Tensor:
+        return self.weight_sigma.detach().abs().mean()

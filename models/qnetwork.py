@@ -1,0 +1,52 @@
+"""NGU's recurrent Q-network, one for all mixtures."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..config.settings import Settings
+from .encoder import Encoder
+from .heads import DuellingHead
+from .inputs import Inputs
+from .recurrent import ResettingLSTM
+
+
+class Context(NamedTuple):
+    """What the network reads beside each observation. All are [T, B]."""
+
+    first: Tensor  # the observation opens an episode
+    action: Tensor  # the action that led to it
+    reward: Tensor  # the extrinsic reward for arriving
+    intrinsic: Tensor  # the intrinsic reward for arriving
+    mixture: Tensor
+
+
+class QNetwork(nn.Module):
+    """`unroll` has no noise, so one unroll serves any number of calls to `head`."""
+
+    def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
+        super().__init__()
+        network = settings.network
+        self._actions, self._mixtures, self._skip = actions, settings.mixtures.count, network.skip_connection
+        self.encoder = Encoder(inputs, network, network.width)
+        self.norm = nn.LayerNorm(network.width) if network.layer_norm else nn.Identity()
+        joined = network.width + actions + 2 + self._mixtures
+        self.lstm = ResettingLSTM(joined, network.width)
+        self.head = DuellingHead(network.width + joined * self._skip, actions, network, settings.noise)
+
+    def unroll(self, scaled: Tensor, context: Context, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Observations [T, B, F] and a state [B, 2, width] to the head's input [T, B, H] and the final state."""
+        rewards = torch.stack([context.reward, context.intrinsic], dim=-1)
+        previous = torch.cat([F.one_hot(context.action, self._actions), rewards.abs().log1p().copysign(rewards)], -1)
+        x = torch.cat(
+            [
+                self.norm(self.encoder(scaled)).relu(),
+                previous * ~context.first[..., None],
+                F.one_hot(context.mixture, self._mixtures),
+            ],
+            dim=-1,
+        )
+        hidden, state = self.lstm(x, context.first, state)
+        return (torch.cat([hidden, x], dim=-1) if self._skip else hidden), state

@@ -1,0 +1,1 @@
+"""Sequences, priorities and the rate limiter."""

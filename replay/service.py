@@ -1,0 +1,142 @@
+"""The central prioritised replay. It never opens a sequence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..config.errors import NotFinite
+from ..config.settings import Settings
+from .limiter import RateLimiter
+from .sequence import Parcel
+from .sumtree import SumTree
+
+MIN_PRIORITY = 1e-6
+SLACK_BATCHES = 8
+SLACK_PARCELS = 4
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One batch of B sequences."""
+
+    ids: np.ndarray  # [B]
+    weights: np.ndarray  # [B] importance weights, the largest 1
+    blobs: list[bytes]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The sequences with consecutive ids from `start`."""
+
+    start: int
+    blobs: list[bytes]
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.blobs)
+
+
+@dataclass(frozen=True)
+class ReplayState:
+    """All of replay but the sequences themselves, which have the ids from `start` up to `end`."""
+
+    start: int
+    priorities: np.ndarray  # [end - start], after the priority exponent
+    random: dict
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.priorities)
+
+
+@dataclass(frozen=True)
+class ReplayStats:
+    steps: int = 0
+    bytes: int = 0
+    earning_steps: int = 0  # collected since the warm-up ended
+    updates_due: int = 0  # in all, at the target ratio
+    lag: float = 0.0  # how far the learner is behind; at 1 the actors wait
+
+
+class Replay:
+    """A ring of compressed sequences. Ids count up for ever, so an evicted id is never mistaken for a new one."""
+
+    def __init__(self, settings: Settings, seed: int) -> None:
+        self._settings, self._batch_size = settings.replay, settings.learner.batch_size
+        self._batch_steps = settings.batch_steps
+        self._capacity = -(-self._settings.capacity // self._settings.period)
+        self._blobs = [b""] * self._capacity
+        self._tree = SumTree(self._capacity)
+        self._random = np.random.default_rng(seed)
+        self._end = self._bytes = 0
+        ratio, parcel_steps = self._settings.ratio, settings.actor.envs * self._settings.period
+        slack = SLACK_BATCHES * self._batch_steps + SLACK_PARCELS * parcel_steps * ratio
+        self.limiter = RateLimiter(ratio, self._settings.warmup, slack)
+
+    @property
+    def _start(self) -> int:
+        return max(0, self._end - self._capacity)
+
+    def insert(self, parcel: Parcel) -> None:
+        """Always accepts. The caller asks `limiter` before it collects more."""
+        weights = self._weigh(parcel.priorities)
+        self.load(Segment(self._end, parcel.blobs))
+        ids = np.arange(self._end - len(weights), self._end)
+        self._set(ids, weights)
+        self.limiter.collected = self._end * self._settings.period
+
+    def sample(self) -> Sample | None:
+        """A batch, one sequence from each equal slice of the total priority; None while the limiter says wait."""
+        if not self.limiter.can_sample:
+            return None
+        self.limiter.trained += self._batch_steps
+        slots = self._tree.find(
+            (np.arange(self._batch_size) + self._random.random(self._batch_size)) / self._batch_size
+        )
+        priorities = self._tree.get(slots)
+        return Sample(
+            ids=self._start + (slots - self._start) % self._capacity,
+            weights=((priorities.min() / priorities) ** self._settings.importance_exponent).astype(np.float32),
+            blobs=[self._blobs[slot] for slot in slots.tolist()],
+        )
+
+    def update(self, ids: np.ndarray, priorities: np.ndarray) -> None:
+        """Set new priorities, passing over sequences that have been evicted."""
+        self._set(ids, self._weigh(priorities))
+
+    def stats(self) -> ReplayStats:
+        limiter = self.limiter
+        due = int(limiter.earned // self._batch_steps) + 1 if limiter.collected else 0
+        steps = (self._end - self._start) * self._settings.period
+        earning = limiter.collected - limiter.warmup
+        return ReplayStats(steps, self._bytes, max(earning, 0), max(due, 0), max(limiter.owed, 0) / limiter.slack)
+
+    def snapshot(self, saved_end: int) -> tuple[ReplayState, Segment]:
+        """The state, and the sequences that are new since a snapshot that ended at `saved_end`."""
+        ids = np.arange(self._start, self._end)
+        state = ReplayState(self._start, self._tree.get(ids % self._capacity), dict(self._random.bit_generator.state))
+        start = max(saved_end, self._start)
+        return state, Segment(start, [self._blobs[i % self._capacity] for i in range(start, self._end)])
+
+    def load(self, segment: Segment) -> None:
+        """Store sequences without priorities. To restore, load every segment in order and then call `restore`."""
+        for i, blob in enumerate(segment.blobs, segment.start):
+            self._bytes += len(blob) - len(self._blobs[i % self._capacity])
+            self._blobs[i % self._capacity] = blob
+        self._end = segment.end
+
+    def restore(self, state: ReplayState, updates: int) -> None:
+        """Continue from a snapshot, beside a learner that has made `updates` updates."""
+        self._set(np.arange(state.start, state.end), state.priorities)
+        self._random.bit_generator.state = state.random
+        self.limiter.collected = state.end * self._settings.period
+        self.limiter.trained = updates * self._batch_steps
+
+    def _weigh(self, priorities: np.ndarray) -> np.ndarray:
+        if not np.isfinite(priorities).all():
+            raise NotFinite("A priority is NaN or infinite, so replay refused it. Check the scale of the rewards.")
+        return np.maximum(priorities, MIN_PRIORITY, dtype=np.float64) ** self._settings.priority_exponent
+
+    def _set(self, ids: np.ndarray, weights: np.ndarray) -> None:
+        held = (ids >= self._start) & (ids < self._end)
+        self._tree.set(ids[held] % self._capacity, weights[held])

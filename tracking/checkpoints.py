@@ -1,0 +1,166 @@
+"""Checkpoints: numbered folders that share append-only replay segments.
+
+A checkpoint exists once its `state.json` does. That file is written last and holds a checksum of every other.
+"""
+
+import json
+import shutil
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from ..config.errors import BadInput, RunFailure
+from ..config.messages import LearnerState, Weights
+from ..replay.service import ReplayState, Segment
+from .files import write_atomically, write_json
+
+SEGMENT_SEQUENCES = 4096
+
+
+@dataclass
+class Progress:
+    """The driver's own part of a checkpoint."""
+
+    frames: int = 0
+    updates: int = 0
+    seconds: float = 0.0
+    episodes: int = 0
+    bonus_statistics: dict[str, float] = field(default_factory=dict)
+    log_sizes: dict[str, int] = field(default_factory=dict)
+
+
+class Damaged(Exception):
+    pass
+
+
+class Checkpoint:
+    """One saved checkpoint, read on demand."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            self._state = json.loads((folder / "state.json").read_bytes())
+            self.progress = Progress(**self._state["progress"])
+            self.checksums: dict[str, int] = self._state["checksums"]  # by path within the run folder
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise Damaged(f"state.json cannot be read ({error})") from None
+
+    def verify(self, *, whole: bool) -> None:
+        """Check every file, or only the weights."""
+        for name in self.checksums if whole else [self._own("weights")]:
+            self._read(name)
+
+    def weights(self) -> Weights:
+        return Weights(self.progress.updates, self._read(self._own("weights")))
+
+    def learner(self) -> LearnerState:
+        return LearnerState(self.weights(), self._read(self._own("training")))
+
+    def replay(self) -> ReplayState:
+        priorities = safetensors.numpy.load(self._read(self._own("priorities")))["priorities"]
+        return ReplayState(self._state["replay_start"], priorities, self._state["replay_random"])
+
+    def segments(self) -> Iterator[Segment]:
+        for name in sorted(filter(_is_segment, self.checksums)):
+            arrays = safetensors.numpy.load(self._read(name))
+            blobs = [arrays["bytes"][begin:end].tobytes() for begin, end in pairwise(arrays["offsets"].tolist())]
+            yield Segment(_segment_range(name).start, blobs)
+
+    def _own(self, part: str) -> str:
+        return f"checkpoints/{self.folder.name}/{part}.safetensors"
+
+    def _read(self, name: str) -> bytes:
+        path = self.folder.parents[1] / name
+        data = path.read_bytes() if path.is_file() else b""
+        if zlib.crc32(data) != self.checksums.get(name):
+            raise Damaged(f"{name} is missing or does not match its checksum")
+        return data
+
+
+class Checkpoints:
+    def __init__(self, run: Path) -> None:
+        self._run, self._root = run, run / "checkpoints"
+        self._previous: Checkpoint | None = None  # the one that the running state descends from
+
+    @property
+    def saved_sequences(self) -> int:
+        """The id that the saved replay ends at."""
+        names = filter(_is_segment, self._previous.checksums if self._previous else ())
+        return max((_segment_range(name).stop for name in names), default=0)
+
+    def latest(self, warn: Callable[[str], None], *, whole: bool = True) -> Checkpoint | None:
+        """The newest sound checkpoint, which later saves build on; None if none was ever written."""
+        folders = [folder for folder in self._folders() if (folder / "state.json").exists()]
+        for folder in reversed(folders):
+            try:
+                checkpoint = Checkpoint(folder)
+                checkpoint.verify(whole=whole)
+            except Damaged as error:
+                warn(f"Passing over the damaged checkpoint {folder}: {error}.")
+            else:
+                self._previous = checkpoint
+                return checkpoint
+        if folders:
+            raise BadInput(f"Every checkpoint in {self._root} is damaged. Restore a copy, or give another --run-dir.")
+        return None
+
+    def save(self, progress: Progress, learner: LearnerState, replay: ReplayState, new: Segment) -> None:
+        """`new` holds the sequences from `saved_sequences` on."""
+        number = max((int(folder.name) for folder in self._folders()), default=0) + 1
+        folder = self._root / f"{number:06d}"
+        inherited = self._previous.checksums if self._previous else {}
+        checksums = {k: v for k, v in inherited.items() if _is_segment(k) and _segment_range(k).stop > replay.start}
+
+        def write(name: str, data: bytes) -> None:
+            (self._run / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self._run / name, data)
+            checksums[name] = zlib.crc32(data)
+
+        priorities = safetensors.numpy.save({"priorities": replay.priorities})
+        own = {"weights": learner.weights.blob, "training": learner.training, "priorities": priorities}
+        try:
+            for part, data in own.items():
+                write(f"checkpoints/{folder.name}/{part}.safetensors", data)
+            for start in range(new.start, new.end, SEGMENT_SEQUENCES):
+                blobs = new.blobs[start - new.start :][:SEGMENT_SEQUENCES]
+                arrays = {
+                    "bytes": np.frombuffer(b"".join(blobs), np.uint8),
+                    "offsets": np.cumsum([0, *map(len, blobs)]),
+                }
+                write(f"replay/{start:012d}-{start + len(blobs):012d}.safetensors", safetensors.numpy.save(arrays))
+            state = {
+                "progress": asdict(progress) | {"updates": learner.weights.version},
+                "replay_start": replay.start,
+                "replay_random": replay.random,
+                "checksums": checksums,
+            }
+            write_json(folder / "state.json", state)
+        except OSError as error:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise RunFailure(f"Cannot save in {self._run}: {error.strerror}. Earlier checkpoints are whole.") from error
+        kept = [checkpoint for checkpoint in (self._previous, Checkpoint(folder)) if checkpoint]
+        self._previous = kept[-1]
+        self._prune(kept)
+
+    def _prune(self, kept: list[Checkpoint]) -> None:
+        for folder in set(self._folders()) - {checkpoint.folder for checkpoint in kept}:
+            shutil.rmtree(folder)
+        needed = {self._run / name for checkpoint in kept for name in checkpoint.checksums}
+        for path in set(self._run.glob("replay/*.safetensors*")) - needed:
+            path.unlink()
+
+    def _folders(self) -> list[Path]:
+        return sorted(path for path in self._root.glob("*") if path.name.isdigit())
+
+
+def _is_segment(name: str) -> bool:
+    return name.startswith("replay/")
+
+
+def _segment_range(name: str) -> range:
+    return range(*map(int, Path(name).stem.split("-")))

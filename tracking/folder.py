@@ -1,0 +1,108 @@
+"""The run folder: its settings, manifest, status and lock."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..config.errors import BadInput
+from ..config.resolve import validate
+from ..config.settings import Settings
+from ..config.text import nest, read_file, to_toml
+from .files import write_atomically, write_json
+from .manifest import FORMAT_VERSION, describe_installation
+
+LIVE_STATES = ("starting", "filling", "training")
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._config, self._manifest = path / "config.toml", path / "manifest.json"
+        self._status = path / "status.json"
+
+    def holds_run(self) -> bool:
+        return self._manifest.is_file() and self._config.is_file()
+
+    def require_unused(self) -> None:
+        """Refuse a place that holds anything but the leavings of a start that was cut short."""
+        if self.path.exists() and not self.path.is_dir():
+            raise BadInput(f"{self.path} is a file, not a folder. Give another --run-dir.")
+        names = {entry.name for entry in self.path.glob("[!.]*")} - {"lost+found"}
+        if names == {self._manifest.name}:
+            self._read_manifest()
+        elif names:
+            raise BadInput(f"{self.path} holds other files and no run. Give a new or empty folder as --run-dir.")
+
+    def manifest(self) -> dict[str, Any]:
+        if not self.holds_run():
+            raise BadInput(f"{self.path} is not a run folder. Give the folder that `ngu train` printed.")
+        return self._read_manifest()
+
+    def settings(self) -> Settings:
+        self.manifest()
+        return validate(Settings, nest(read_file(self._config)))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Create the folder if need be, and be its only writer."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".lock").acquire(timeout=1)
+        except Timeout:
+            raise BadInput(f"Another process is training in {self.path}. Stop it, or give another --run-dir.") from None
+        except OSError as error:
+            raise BadInput(f"Cannot write to {self.path}: {error.strerror}. Give another --run-dir.") from None
+        with lock:
+            yield
+
+    def record(self, settings: Settings, chosen: Sequence[str], protocol: dict[str, Any]) -> None:
+        """Write the settings, and for a new run the manifest. `chosen` names the settings that the user gave."""
+        if not self.holds_run():
+            facts = {"protocol": json.loads(json.dumps(protocol, default=str), parse_constant=str)}
+            write_json(self._manifest, describe_installation() | facts | {"chosen": list(chosen), "seed_slots": 0})
+        write_atomically(self._config, to_toml(settings).encode())
+
+    def take_seed_slots(self, count: int) -> int:
+        """The first of `count` slots that this run has never used, not even before a crash."""
+        manifest = self.manifest()
+        write_json(self._manifest, manifest | {"seed_slots": manifest["seed_slots"] + count})
+        return manifest["seed_slots"]
+
+    def write_status(self, status: dict[str, Any]) -> None:
+        write_json(self._status, status, durable=False)
+
+    def status(self) -> dict[str, Any]:
+        """The last status written, corrected if its writer has died."""
+        self.manifest()
+        in_use = self._in_use()
+        status = self._read_json(self._status)
+        if status["state"] in LIVE_STATES and not in_use:
+            error = "The driver ended without saving. The same `ngu train` command resumes the run."
+            status |= {"state": "failed", "error": error, "processes": [], "dashboard_url": None}
+        return status
+
+    def _in_use(self) -> bool:
+        try:
+            with FileLock(self.path / ".lock", timeout=0):
+                return False
+        except (Timeout, PermissionError):  # another user's run cannot be probed, so its status stands
+            return True
+
+    def _read_manifest(self) -> dict[str, Any]:
+        manifest = self._read_json(self._manifest)
+        if not isinstance(manifest, dict) or not isinstance(version := manifest.get("format_version"), int):
+            raise BadInput(f"{self.path} was not written by noisy-ngu. Give another folder.")
+        if version > FORMAT_VERSION:
+            raise BadInput(f"{self.path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade.")
+        return manifest
+
+    @staticmethod
+    def _read_json(path: Path) -> Any:
+        try:
+            return json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise BadInput(f"Cannot read {path}: {error}. If the run is only just starting, try again.") from None

@@ -1,0 +1,44 @@
+"""The JSON-lines logs, and their copy for TensorBoard."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
+NAMES = ("metrics", "episodes", "system")
+
+
+class Logs:
+    def __init__(self, run: Path, sizes: dict[str, int], frames: int) -> None:
+        """Continue from a checkpoint, at which the logs had `sizes`. Later rows move to NAME.discarded.jsonl."""
+        self._files = {name: (run / f"{name}.jsonl").open("a+b") for name in NAMES}
+        for name, file in self._files.items():
+            file.seek(sizes.get(name, 0))
+            if later := file.read():
+                with (run / f"{name}.discarded.jsonl").open("ab") as side:
+                    side.write(later.rstrip(b"\n") + b"\n")
+                file.truncate(sizes.get(name, 0))
+        # An absolute path, because TensorBoard would take a name such as s3://x for a remote store.
+        self._board = EventFileWriter(str((run / "tensorboard").absolute()), flush_secs=10)
+        restart = SessionLog(status=SessionLog.START)  # makes TensorBoard drop points from this step on
+        self._board.add_event(Event(wall_time=time.time(), step=frames + 1, session_log=restart))
+
+    def write(self, name: str, rows: list[dict[str, Any]]) -> None:
+        self._files[name].write("".join(json.dumps(row, allow_nan=False) + "\n" for row in rows).encode())
+        self._files[name].flush()
+
+    def chart(self, frames: int, scalars: dict[str, float]) -> None:
+        summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()])
+        self._board.add_event(Event(wall_time=time.time(), step=frames, summary=summary))
+
+    def sizes(self) -> dict[str, int]:
+        return {name: file.seek(0, 2) for name, file in self._files.items()}
+
+    def close(self) -> None:
+        self._board.close()
+        for file in self._files.values():
+            file.close()

@@ -1,0 +1,95 @@
+"""Turns the roles' reports into counters and log rows."""
+
+import math
+import time
+from collections import defaultdict, deque
+from dataclasses import asdict, replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ..config.messages import LearnerReport, PlayReport, Report
+from .checkpoints import Progress
+from .logs import Logs
+
+RECENT_EPISODES = 20
+
+
+class Tracker:
+    def __init__(self, logs: Logs, progress: Progress, frames_per_step: int, started: float) -> None:
+        """`started` is when this invocation began, by `time.monotonic`."""
+        self._logs, self._progress, self._frames_per_step = logs, replace(progress), frames_per_step
+        self._zero = started - progress.seconds
+        self.logged_frames = progress.frames
+        self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=RECENT_EPISODES))
+        self._latest: dict[str, float] = {}
+        self._open_window()
+
+    def _open_window(self) -> None:
+        self._updates = 0
+        self._sums: dict[str, Any] = defaultdict(float)
+        self._moments: dict[str, Any] = defaultdict(float)
+        self._scores: dict[str, list[float]] = defaultdict(list)
+
+    @property
+    def progress(self) -> Progress:
+        self._progress.seconds = time.monotonic() - self._zero
+        return self._progress
+
+    def checkpoint_progress(self) -> Progress:
+        return replace(self.progress, log_sizes=self._logs.sizes())
+
+    def recent_score(self, source: str) -> float | None:
+        return fmean(self._recent[source]) if self._recent[source] else None
+
+    def add(self, report: Report) -> None:
+        if isinstance(report, LearnerReport):
+            self._progress.updates = report.updates
+            self._updates += report.new_updates
+            self._latest = report.latest
+            for name, value in report.sums.items():
+                self._sums[name] += value.astype(np.float64)
+        else:
+            self._add_play(report)
+
+    def _add_play(self, report: PlayReport) -> None:
+        progress = self._progress
+        progress.frames += report.steps * self._frames_per_step
+        progress.episodes += len(report.episodes)
+        progress.bonus_statistics = report.bonus_statistics or progress.bonus_statistics
+        for name, moments in report.moments.items():
+            self._moments[name] += moments
+        for episode in report.episodes:
+            self._scores[episode.source].append(episode.score)
+            self._recent[episode.source].append(episode.score)
+        self._logs.write("episodes", [{"frames": progress.frames} | asdict(episode) for episode in report.episodes])
+
+    def write_metrics(self) -> None:
+        """Log the means since the last row, unless no frame has been played since."""
+        if self._progress.frames == self.logged_frames:
+            return
+        means = {name: total / self._updates for name, total in self._sums.items()}
+        if "action_shares" in means:
+            means["inverse_baseline"] = means.pop("action_shares").max()
+        for name, (count, total, squares) in self._moments.items():
+            if count:
+                means[name] = total / count
+                means[f"{name}_std"] = math.sqrt(max(squares / count - means[name] ** 2, 0))
+        means |= {f"{source}_score": fmean(scores) for source, scores in self._scores.items()}
+        if sigmas := [value for name, value in self._latest.items() if name.startswith("sigma_bar/")]:
+            means["sigma_bar"] = fmean(sigmas)
+        self._write("metrics", {name: float(value) for name, value in (means | self._latest).items()})
+        self.logged_frames = self._progress.frames
+        self._open_window()
+
+    def write_system(self, figures: dict[str, float]) -> None:
+        """Log what depends on the machine. It stays out of the metrics, which a serial run repeats exactly."""
+        self._write("system", figures)
+
+    def _write(self, log: str, scalars: dict[str, float]) -> None:
+        now = self.progress
+        self._logs.write(
+            log, [{"frames": now.frames, "seconds": round(now.seconds, 3), "updates": now.updates} | scalars]
+        )
+        self._logs.chart(now.frames, {name if "/" in name else f"{log}/{name}": v for name, v in scalars.items()})
