@@ -1,5 +1,6 @@
 """The actor: plays a batch of environments and makes sequences for replay."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -24,6 +25,9 @@ class Follower:
         self.agent, self._fetch = agent, fetch
         self.version = -1
         self.refresh()
+        while self.version < 0:  # the learner is still starting
+            time.sleep(0.1)
+            self.refresh()
 
     def refresh(self) -> None:
         if (weights := self._fetch(self.version)) is not None:

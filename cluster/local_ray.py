@@ -15,6 +15,7 @@ from pathlib import Path
 
 from .roles import Dashboard
 
+REAL_HOME = "NGU_REAL_HOME"
 USUAL_DASHBOARD_PORT = 8265
 OBJECT_STORE_BYTES = 1_000_000_000
 
@@ -46,7 +47,8 @@ def local_ray() -> Iterator[Dashboard]:
 
             try:
                 # PYTHONUSERBASE keeps packages from `pip install --user` in sight under the private home.
-                with _variables({"HOME": private, "PYTHONUSERBASE": site.getuserbase()}):
+                homes = {"HOME": private, REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+                with _variables(homes):
                     context = ray.init(
                         address="local",
                         dashboard_host="127.0.0.1",
@@ -59,6 +61,12 @@ def local_ray() -> Iterator[Dashboard]:
                 yield Dashboard(f"http://{context.dashboard_url}", token_file)
             finally:
                 ray.shutdown()
+
+
+def return_home() -> None:
+    """Give a worker, which inherits the private home, the user's own."""
+    if REAL_HOME in os.environ:
+        os.environ["HOME"] = os.environ[REAL_HOME]
 
 
 def _dashboard_port() -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import ray
@@ -111,8 +110,7 @@ class RayRoles:
 
 def _start(worker: type, name: str, **options: Any) -> Any:
     """The constructor of a Ray actor. It reserves no CPU, so that no role can wait for ever for a free one."""
-    real_home = {"env_vars": {"HOME": str(Path.home())}}
-    return ray.remote(worker).options(name=name, num_cpus=0, runtime_env=real_home, **options).remote
+    return ray.remote(worker).options(name=name, num_cpus=0, **options).remote
 
 
 def _get(references: Any) -> Any:

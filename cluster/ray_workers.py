@@ -22,6 +22,7 @@ from ..config.settings import Settings
 from ..envs.make import Probe
 from ..replay.sequence import Parcel
 from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment
+from .local_ray import return_home
 from .machine import use_threads
 from .roles import Process
 from .weights import WeightChannel
@@ -51,6 +52,9 @@ class RayWeights:
 class Worker:
     role: str
 
+    def __init__(self) -> None:
+        return_home()
+
     def __repr__(self) -> str:
         return self.role
 
@@ -62,6 +66,7 @@ class ReplayWorker(Worker):
     role = "replay"
 
     def __init__(self, settings: Settings, seed: int) -> None:
+        super().__init__()
         self._replay = Replay(settings, seed)
         self._per_fetch = max(STEPS_PER_FETCH // settings.batch_steps, 1)
         self._changed = asyncio.Condition()
@@ -113,6 +118,7 @@ class LearnerWorker(Worker):
         replay: Any,
         channel: WeightChannel,
     ) -> None:
+        super().__init__()
         from ..learner.learner import Learner
         from ..learner.prefetch import Prefetcher
 
@@ -135,12 +141,10 @@ class LearnerWorker(Worker):
         return self._learner.state()
 
 
-def _prepare_player(channel: WeightChannel) -> None:
+def _prepare_player() -> None:
     if os.name == "posix":
         os.nice(PLAYER_NICENESS)
     use_threads(1)
-    while channel.fetch(-1) is None:
-        time.sleep(0.1)
 
 
 class ActorWorker(Worker):
@@ -149,9 +153,10 @@ class ActorWorker(Worker):
     def __init__(
         self, settings: Settings, seeds: np.ndarray, statistics: dict[str, float], replay: Any, channel: WeightChannel
     ) -> None:
+        super().__init__()
         from ..actors.actor import Actor
 
-        _prepare_player(channel)
+        _prepare_player()
         self._actor, self._replay = Actor(settings, seeds, channel.fetch, statistics), replay
         self._inserts: deque[Any] = deque()
 
@@ -171,9 +176,10 @@ class EvaluatorWorker(Worker):
     role = "evaluator"
 
     def __init__(self, settings: Settings, seeds: np.ndarray, channel: WeightChannel) -> None:
+        super().__init__()
         from ..actors.evaluator import Evaluator
 
-        _prepare_player(channel)
+        _prepare_player()
         self._evaluator = Evaluator(settings, seeds, channel.fetch)
 
     def work(self, max_steps: int, statistics: dict[str, float]) -> PlayReport:
