@@ -1,0 +1,31 @@
+# Each target installs what it needs into .venv. Example: make train GAME=Pong ARGS="--minutes 30"
+PYTHON ?= python3
+GAME ?= MontezumaRevenge
+BIN := .venv/bin
+
+.PHONY: install train test lint
+
+install: .venv/installed
+
+train: .venv/installed
+	$(BIN)/ngu train $(GAME) $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+	$(BIN)/lint-imports
+
+# torch goes in first, at the version that the project is tested with.
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,62 @@
+"""The command as a process of its own."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import uuid
+
+import psutil
+from helpers import SUPPORT, wait_for
+
+NGU = [sys.executable, "-m", "ngu.cli"]
+
+
+class Training:
+    """`ngu train` in the background. Every process that it starts carries its mark, and ends with the `with`."""
+
+    def __init__(self, folder, *options, launcher=NGU):
+        self.folder, self._log, self._mark = folder, folder.with_suffix(".log"), uuid.uuid4().hex
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*launcher, "train", *map(str, options), "--run-dir", folder],
+                cwd=folder.parent,
+                env=os.environ | {"PYTHONPATH": str(SUPPORT), "NGU_TEST_MARK": self._mark, "SPT_NOENV": "1"},
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def processes(self):
+        everything = psutil.process_iter(["environ"])
+        return [p for p in everything if (p.info["environ"] or {}).get("NGU_TEST_MARK") == self._mark]
+
+    def status(self):
+        path = self.folder / "status.json"
+        return json.loads(path.read_text()) if path.exists() else {"state": None}
+
+    def until(self, condition):
+        """The first status of a training run that meets `condition`."""
+
+        def met():
+            assert self.process.poll() is None, self.output
+            status = self.status()
+            return status["state"] == "training" and condition(status) and status
+
+        return wait_for(met, "the run")
+
+    def wait(self):
+        return self.process.wait(timeout=300)

@@ -1,0 +1,80 @@
+"""The package, installed outside the checkout, in a folder that holds the user's own modules."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+from commands import Training
+from helpers import TINY, sets
+
+ROOT = Path(__file__).parents[1]
+PIP = ["-m", "pip", "-q"]
+OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
+
+USERS_ENV = """
+import gymnasium, models, toys
+assert models.OWNER == "user"
+print("hello from the user's module")
+gymnasium.register("Mine-v0", toys.Recall)
+"""
+
+
+def run(*command, cwd=None):
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+@pytest.fixture
+def source(tmp_path):
+    """The working tree, as a repository of its own."""
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    copy = tmp_path / "source"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__"))
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for step in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "copy"]):
+        run("git", *step, cwd=copy)
+    return copy
+
+
+def install(what, tmp_path):
+    """A new environment that borrows this one's libraries, but not its link to the checkout. Gives its `ngu`."""
+    home = tmp_path / "venv"
+    venv.create(home, symlinks=True)
+    (next(home.glob("lib/*/site-packages")) / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    run(home / "bin/python", *PIP, "install", "--ignore-installed", *OFFLINE, what)
+    for name in ("models", "config", "agents"):
+        (tmp_path / f"{name}.py").write_text("OWNER = 'user'")
+    (tmp_path / "envs.py").write_text(USERS_ENV)
+    shutil.copy(ROOT / "tests/support/toys.py", tmp_path)
+    return home / "bin/ngu"
+
+
+def test_from_a_wheel_it_trains_on_ray(source, tmp_path):
+    run(sys.executable, *PIP, "wheel", *OFFLINE, "-w", tmp_path, source)
+    shutil.rmtree(source)
+    ngu = install(next(tmp_path.glob("*.whl")), tmp_path)
+    options = ["envs:Mine-v0", "--frames", 500, "--actors", 1, *sets(*TINY, "evaluator.share=0")]
+    with Training(tmp_path / "run", *options, launcher=[ngu]) as training:
+        assert training.wait() == 0, training.output
+    assert training.status()["updates"] > 5
+    assert len(json.loads(run(ngu, "eval", "run", "--json", cwd=tmp_path))["scores"]) == 10
+
+
+def test_from_a_git_url_it_trains_serially_without_ray_and_saves_on_sigint(source, tmp_path):
+    commit = run("git", "rev-parse", "HEAD", cwd=source)
+    ngu = install(f"git+{source.as_uri()}", tmp_path)
+    shutil.rmtree(source)
+    with Training(tmp_path / "run", "envs:Mine-v0", "--serial", *sets(*TINY), launcher=[ngu]) as training:
+        training.until(lambda status: status["updates"] > 5)
+        assert not any("/ray/" in mapped.path for p in training.processes() for mapped in p.memory_maps())
+        training.process.send_signal(signal.SIGINT)
+        assert training.wait() == 128 + signal.SIGINT, training.output
+    [state] = training.folder.glob("checkpoints/*/state.json")
+    assert json.loads(state.read_text())["progress"]["frames"] == training.status()["frames"]
+    assert json.loads((training.folder / "manifest.json").read_text())["commit"] == commit

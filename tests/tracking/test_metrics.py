@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from helpers import rows_of
+
+from ngu.config.messages import LearnerReport, PlayReport
+from ngu.tracking.checkpoints import Progress
+from ngu.tracking.logs import Logs
+from ngu.tracking.metrics import Tracker
+
+
+def test_a_row_holds_means_over_all_that_happened_since_the_last(tmp_path):
+    logs = Logs(tmp_path, {}, 0)
+    tracker = Tracker(logs, Progress(), frames_per_step=4, started=0)
+    for values in (np.array([1.0, 1.0, 1.0]), np.array([5.0])):
+        tracker.add(
+            PlayReport(len(values), moments={"multiplier": np.array([len(values), values.sum(), values @ values])})
+        )
+    tracker.add(LearnerReport(1, 1, {"q_loss": np.array(6.0), "action_shares": np.array([1.0, 0.0])}, {}))
+    tracker.add(LearnerReport(4, 3, {"q_loss": np.array(2.0), "action_shares": np.array([0.0, 3.0])}, {}))
+    tracker.write_metrics()
+    tracker.write_metrics()
+    tracker.add(PlayReport(1))
+    tracker.write_metrics()
+    logs.close()
+    first, second = rows_of(tmp_path / "metrics.jsonl")
+    expected = {"frames": 16, "updates": 4, "q_loss": 2, "inverse_baseline": 0.75, "multiplier": 2}
+    assert first == pytest.approx(expected | {"multiplier_std": 3**0.5, "seconds": first["seconds"]})
+    assert set(second) == {"frames", "seconds", "updates"}
