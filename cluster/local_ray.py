@@ -6,8 +6,8 @@ Ray reads several of these variables as it is imported, so nothing may import it
 import logging
 import os
 import secrets
+import signal
 import site
-import socket
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +16,6 @@ from pathlib import Path
 from .roles import Dashboard
 
 REAL_HOME = "NGU_REAL_HOME"
-USUAL_DASHBOARD_PORT = 8265
 OBJECT_STORE_BYTES = 1_000_000_000
 
 ENVIRONMENT = {
@@ -25,6 +24,7 @@ ENVIRONMENT = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # a GPU that Ray has missed stays visible to torch
     # Each role sets torch's threads itself. These would start a pool for every core in every process.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -34,9 +34,7 @@ ENVIRONMENT = {
 @contextmanager
 def local_ray() -> Iterator[Dashboard]:
     # The path must be short, because Ray makes sockets below it.
-    with tempfile.TemporaryDirectory(
-        prefix="ngu-", dir="/tmp" if os.name == "posix" else None, ignore_cleanup_errors=True
-    ) as private:
+    with tempfile.TemporaryDirectory(prefix="ngu-", dir="/tmp", ignore_cleanup_errors=True) as private:
         token = secrets.token_hex(32)
         token_file = Path(private, "token")
         token_file.write_text(token)
@@ -48,11 +46,11 @@ def local_ray() -> Iterator[Dashboard]:
             try:
                 # PYTHONUSERBASE keeps packages from `pip install --user` in sight under the private home.
                 homes = {"HOME": private, REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
-                with _variables(homes):
+                with _variables(homes), _sigterm_kept_for_driver():
                     context = ray.init(
                         address="local",
                         dashboard_host="127.0.0.1",
-                        dashboard_port=_dashboard_port(),
+                        dashboard_port=0,  # any free one; runs that start together would race for a fixed one
                         object_store_memory=OBJECT_STORE_BYTES,
                         logging_level=logging.ERROR,
                         _node_ip_address="127.0.0.1",
@@ -69,13 +67,19 @@ def return_home() -> None:
         os.environ["HOME"] = os.environ[REAL_HOME]
 
 
-def _dashboard_port() -> int:
-    with socket.socket() as listener:
-        try:
-            listener.bind(("127.0.0.1", USUAL_DASHBOARD_PORT))
-        except OSError:
-            return 0  # any free one
-    return USUAL_DASHBOARD_PORT
+@contextmanager
+def _sigterm_kept_for_driver() -> Iterator[None]:
+    """Processes started here never see SIGTERM, and the driver keeps its own handler.
+
+    `timeout`, systemd and Slurm signal every process of a job, and the roles must live until the driver has saved.
+    """
+    handler = signal.getsignal(signal.SIGTERM)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 @contextmanager

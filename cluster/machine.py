@@ -41,15 +41,18 @@ def use_threads(count: int) -> None:
         faiss.omp_set_num_threads(count)
 
 
-def check_device(settings: Settings) -> None:
-    if settings.device == "cuda":
-        import torch
+def torch_has_gpu() -> bool:
+    import torch
 
-        if not torch.cuda.is_available():
-            raise BadInput(
-                f"--device cuda needs a GPU, and torch {torch.__version__} finds none. "
-                "Use --device cpu, or install a CUDA build of torch on a machine that has one."
-            )
+    return torch.cuda.is_available()
+
+
+def check_device(settings: Settings) -> None:
+    if settings.device == "cuda" and not torch_has_gpu():
+        raise BadInput(
+            "--device cuda needs a GPU, and torch finds none. "
+            "Use --device cpu, or install a CUDA build of torch on a machine that has one."
+        )
 
 
 def check_memory(settings: Settings, probe: Probe) -> None:

@@ -10,7 +10,7 @@ from ray.exceptions import RayError, RayTaskError
 from ..config.errors import RunFailure
 from ..config.messages import LearnerState, PlayReport, Report
 from ..replay.service import ReplayState, ReplayStats, Segment
-from .machine import actor_count, learner_threads
+from .machine import actor_count, learner_threads, torch_has_gpu
 from .ray_workers import INSERTS_IN_FLIGHT, ActorWorker, EvaluatorWorker, LearnerWorker, RayWeights, ReplayWorker
 from .roles import Dashboard, Launch, Process
 from .weights import WeightStore
@@ -30,7 +30,8 @@ class RayRoles:
     def __init__(self, launch: Launch, dashboard: Dashboard | None) -> None:
         self.dashboard = dashboard
         settings, saved = launch.settings, launch.checkpoint
-        gpu = settings.device == "cuda" or (settings.device == "auto" and "GPU" in ray.cluster_resources())
+        listed = "GPU" in ray.cluster_resources()  # asked first, since it spares importing torch
+        gpu = settings.device == "cuda" or (settings.device == "auto" and listed and torch_has_gpu())
         actors = actor_count(settings, gpu=gpu)
         channel = launch.channel or RayWeights(_start(WeightStore, "weights")())
         waiting_calls = INSERTS_IN_FLIGHT * actors + 64
@@ -39,7 +40,7 @@ class RayRoles:
             for segment in saved.segments():
                 _get(self._replay.load.remote(segment))
             _get(self._replay.restore.remote(saved.replay(), saved.progress.updates))
-        self._learner = _start(LearnerWorker, "learner", num_gpus=int(gpu))(
+        self._learner = _start(LearnerWorker, "learner", num_gpus=int(gpu and listed))(
             settings,
             launch.probe,
             launch.take_seed(),

@@ -142,8 +142,7 @@ class LearnerWorker(Worker):
 
 
 def _prepare_player() -> None:
-    if os.name == "posix":
-        os.nice(PLAYER_NICENESS)
+    os.nice(PLAYER_NICENESS)
     use_threads(1)
 
 

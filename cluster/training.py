@@ -1,12 +1,10 @@
 """One invocation of training: checks everything, opens the run folder, starts the roles and drives them."""
 
-import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import FrameType
 
 import numpy as np
 
@@ -19,6 +17,7 @@ from ..tracking.folder import RunFolder
 from ..tracking.logs import Logs
 from ..tracking.metrics import Tracker
 from .driver import Driver
+from .interruption import Interruption
 from .machine import check_device, check_memory
 from .roles import Launch, Roles
 from .status import Status
@@ -32,28 +31,6 @@ class Invocation:
     minutes: float | None = None
     serial: bool = False
     redis_url: str | None = None
-
-
-class Interruption:
-    """Notes the first SIGINT or SIGTERM, so that the run can save. A second SIGINT aborts at once."""
-
-    def __init__(self) -> None:
-        self.signal: int | None = None
-        self._before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        self.listen()
-
-    def listen(self) -> None:
-        for number in self._before:
-            signal.signal(number, self._note)
-
-    def close(self) -> None:
-        for number, handler in self._before.items():
-            signal.signal(number, handler)
-
-    def _note(self, number: int, _frame: FrameType | None) -> None:
-        if self.signal == number == signal.SIGINT:
-            raise KeyboardInterrupt
-        self.signal = self.signal or number
 
 
 def train(
@@ -87,6 +64,8 @@ def train(
         folder.record(settings, chosen, protocol(settings))
         beginning = f"Resuming at frame {progress.frames:,}" if saved else "Starting"
         tell(f"{beginning}: {settings.env}, agent {settings.agent}, size {settings.size}, in {folder.path}")
+        if (warmup := settings.replay.warmup * probed.spec.frames_per_step) > settings.frames:
+            tell(f"Nothing will be learned in {settings.frames:,} frames: replay.warmup takes {warmup:,}.")
 
         status = Status("starting", settings.frames, settings.replay.ratio, progress.frames, progress.updates)
 
@@ -110,7 +89,6 @@ def train(
         interruption = stack.enter_context(closing(Interruption()))
         try:
             with _start_roles(Launch(settings, probed, saved, take_seeds, channel), serial=invocation.serial) as roles:
-                interruption.listen()  # Ray installs handlers of its own
                 if roles.dashboard:
                     tell(
                         f"Ray dashboard: {roles.dashboard.url} (log in with the token in {roles.dashboard.token_file})"

@@ -8,13 +8,11 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 
 def _count(value: Any) -> Any:
     """Read `1e7`, `10M` and `2.5k` as whole numbers."""
-    if isinstance(value, bool):
-        raise ValueError("it should be a whole number")
     if isinstance(value, str):
         match = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\+?\d{1,2})?)\s*([kmb]?)", value.strip().lower())
         if match:
@@ -32,6 +30,13 @@ Convolutions = list[tuple[Width, Width, Width]]  # filters, kernel, stride
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _only_switches_take_booleans(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation is not bool:
+            raise ValueError("it is not a switch")
+        return value
 
 
 class NetworkSettings(Section):

@@ -1,5 +1,6 @@
 """Settings as people type them: TOML files and KEY=VALUE pairs, to and from flat dotted keys."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -56,11 +57,19 @@ def read_pairs(pairs: Iterable[str], flag: str) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not key or not equals:
             raise BadInput(f"{flag} {pair} is not of the form KEY=VALUE. Write it as {flag} {key or 'KEY'}=VALUE.")
-        try:
-            table[key] = tomllib.loads(f"v = {text.lower() if text in ('True', 'False') else text}")["v"]
-        except tomllib.TOMLDecodeError:
-            table[key] = text
+        if text.lower() in ("none", "null", "{}"):
+            raise BadInput(f"{flag} {pair}: a setting cannot be empty. Leave it out, or quote it if it is text.")
+        table[key] = _value(text)
     return flatten(table)
+
+
+def _value(text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return float(text) if re.fullmatch(r"[+-]?(\.\d+|\d+\.)", text) else text
 
 
 def to_toml(settings: Settings) -> str:

@@ -47,14 +47,14 @@ class SingleAtari(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
-        _, info = self._game.reset(seed=seed)
+        self._game.reset(seed=seed)
         for _ in range(self.np_random.integers(max(self._protocol.noop_max, 1))):
             self.ale.act(ale_py.Action.NOOP)
             if self.ale.game_over():
                 self.ale.reset_game()
         self._frames = 0
         self._screens[:] = self.ale.getScreenGrayscale()
-        return self._observe(), dict(info)
+        return self._observe(), {"episode_frame_number": self.ale.getEpisodeFrameNumber()}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
         total, over, cut, info = 0.0, False, False, {}

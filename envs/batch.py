@@ -23,17 +23,14 @@ class Arrival:
     first: np.ndarray
     last: np.ndarray
     terminal: np.ndarray  # last, and not merely cut off
-    infos: dict[str, Any]  # in Gymnasium's vector form
+    infos: dict[str, Any]  # numbers, in Gymnasium's vector form
 
     def info(self, env: int) -> dict[str, float]:
         """The finite numbers in one environment's info."""
         return {
-            str(key): float(values[env])
+            key: float(values[env])
             for key, values in self.infos.items()
-            if isinstance(values, np.ndarray)
-            and values.ndim == 1
-            and values.dtype.kind in "biuf"
-            and not str(key).startswith("_")
+            if not key.startswith("_")
             and key != "env_id"
             and (f"_{key}" not in self.infos or self.infos[f"_{key}"][env])
             and np.isfinite(values[env])

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -49,27 +50,47 @@ class IndexedAction(gymnasium.ActionWrapper):
         return (choices + getattr(self._space, "start", 0)).astype(self._space.dtype)
 
 
+class NumericInfo(gymnasium.Wrapper):
+    """Keeps an ending step's numbers, as floats. A vector environment needs each key to have one type and shape."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        return self.env.reset(seed=seed, options=options)[0], {}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        items = info.items() if terminated or truncated else ()
+        numbers = {str(key): float(value) for key, value in items if isinstance(value, Real | np.bool_)}
+        return observation, reward, terminated, truncated, numbers
+
+
 def make_gym(name: str, arguments: dict[str, Any], count: int) -> EnvBatch:
     spec = gymnasium.spec(identify(name).name.rpartition(":")[2])
     limit = {"max_episode_steps": spec.max_episode_steps or DEFAULT_STEP_LIMIT}
+    parameters = _parameters(spec.entry_point)
+    for key, value in arguments.items():
+        default = spec.kwargs.get(key, parameters.get(key))
+        if isinstance(value, str) and isinstance(default, bool):
+            raise BadInput(f"--env-arg {key}={value} would count as true whatever it says. Write true or false.")
     specs = []
 
     def make() -> gymnasium.Env:
         try:
             env = gymnasium.make(spec.id, disable_env_checker=True, **(limit | arguments))
         except TypeError as error:
-            raise BadInput(f"{name} cannot be made: {error}.{_argument_hint(spec.entry_point, arguments)}") from error
+            known = [*parameters, *limit]
+            nearest = "".join(suggest(key, known) for key in arguments if key not in known)
+            raise BadInput(
+                f"{name} cannot be made: {error}.{nearest} Its --env-arg keys include {', '.join(known)}."
+            ) from error
         indexed = IndexedAction(env)
         flat = FlatObservation(indexed)
         specs.append(flat.describe(indexed.count))
-        return flat
+        return NumericInfo(flat)
 
     return EnvBatch(SyncVectorEnv([make] * count), specs[0])
 
 
-def _argument_hint(entry_point: Any, arguments: dict[str, Any]) -> str:
+def _parameters(entry_point: Any) -> dict[str, Any]:
+    """The named arguments of an environment's constructor, with their defaults."""
     creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-    known = [p.name for p in inspect.signature(creator).parameters.values() if p.kind != p.VAR_KEYWORD]
-    known.append("max_episode_steps")
-    nearest = "".join(suggest(key, known) for key in arguments if key not in known)
-    return f"{nearest} Its --env-arg keys include {', '.join(known)}."
+    return {p.name: p.default for p in inspect.signature(creator).parameters.values() if p.kind != p.VAR_KEYWORD}

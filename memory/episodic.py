@@ -17,7 +17,7 @@ Search = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
 
 
 def faiss_search() -> Search:
-    import faiss  # imported late: on macOS and Windows its OpenMP runtime clashes with torch's
+    import faiss  # imported late: on macOS its OpenMP runtime clashes with torch's
 
     return lambda query, entries, k: faiss.knn(query, entries, k)[0][0]
 

@@ -30,6 +30,7 @@ class Inputs(nn.Module):
         if spec.image_shape:
             self.image_shape = height // self._pool[0], width // self._pool[1], channels
         self.image_size = math.prod(self.image_shape or (0,))
+        self._pixels = spec.image_shape is not None and spec.dtype == "uint8"
         self._whiten_all = settings.whiten
         size = self.image_size + self.vector_size
         self.moments = RunningMoments((size,), HORIZON)
@@ -64,7 +65,7 @@ class Inputs(nn.Module):
         """Fold [n, F] features into the statistics."""
         self.moments.update(features)
         deviation = self.moments.variance.sqrt()
-        if self.image_size:
+        if self._pixels:  # a table of floats may have a scale for each column, so it shares no floor
             deviation[: self.image_size] += PIXEL_FLOOR * self.moments.variance[: self.image_size].mean().sqrt()
         # A value that has never varied reads 0, and the clip when it first does.
         deviation = torch.maximum(deviation, self.moments.mean.abs() * 1e-6).clamp_(min=1e-30)

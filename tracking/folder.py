@@ -25,7 +25,10 @@ class RunFolder:
         self._status = path / "status.json"
 
     def holds_run(self) -> bool:
-        return self._manifest.is_file() and self._config.is_file()
+        try:
+            return self._manifest.is_file() and self._config.is_file()
+        except OSError as error:
+            raise BadInput(f"Cannot open {self.path}: {error.strerror}. Give another folder.") from None
 
     def require_unused(self) -> None:
         """Refuse a place that holds anything but the leavings of a start that was cut short."""
@@ -89,7 +92,7 @@ class RunFolder:
         try:
             with FileLock(self.path / ".lock", timeout=0):
                 return False
-        except (Timeout, PermissionError):  # another user's run cannot be probed, so its status stands
+        except OSError:  # held; or read-only, and then the status stands as written
             return True
 
     def _read_manifest(self) -> dict[str, Any]:

@@ -96,7 +96,8 @@ def test_nothing_carries_over_into_the_next_episode_or_another_environment():
 def test_both_bonus_terms_score_the_arrival_and_memory_spans_the_whole_episode():
     rig = Rig(tiny("env_args.lengths=[40, 3]", "actor.envs=2"))
     agent = rig.actor.weights.agent
-    agent.bonus.rnd.errors.update(agent.bonus.rnd(agent.inputs.whiten(torch.tensor(rig.probe.observations))) * 0.7)
+    seen, _ = stream(Rig(rig.settings), 12)
+    agent.bonus.rnd.errors.update(agent.bonus.rnd(agent.inputs.whiten(torch.tensor(seen).flatten(0, 1))))
     observations, rows = stream(rig, 12)
     memory, multipliers = EpisodicMemory(2, 32, 1000, 10, rig.settings.bonus.kernel_epsilon), []
     for t in range(rows.shape[1]):

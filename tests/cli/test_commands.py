@@ -154,3 +154,7 @@ def test_each_agent_learns_a_memory_task_at_any_scale(ngu, options):
     result = ngu("train", "toys:Recall-v0", "--serial", "--run-dir", "run", "--frames", 8000, *quick, *options)
     assert result.status == 0
     assert json.loads(ngu("eval", "run", "--json", "--episodes", 50).out)["mean"] == 1
+
+
+def test_a_run_shorter_than_its_warm_up_says_so(train):
+    assert "Nothing will be learned in 40 frames" in train(frames=40).out

@@ -79,7 +79,8 @@ def test_two_runs_coexist_one_on_redis_and_sigkill_leaves_no_process(tmp_path, r
 
         updates = b.status()["updates"]
         b.until(lambda status: status["updates"] > updates)
-        b.process.terminate()
+        for process in b.processes():  # as systemd and Slurm do
+            process.terminate()
         assert b.wait() == 128 + signal.SIGTERM, b.output
     assert b.status()["state"] == "stopped"
     assert json.loads(ngu("eval", b.folder, "--json", "--episodes", 1).out)["frames"] == b.status()["frames"]

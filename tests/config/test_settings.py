@@ -42,7 +42,7 @@ def test_counts_as_people_type_them(text):
 
 
 def test_pairs_keep_their_types():
-    typed = read_pairs(["a=1", "b = 0.5", "c=False", "d=8x8", "e=[1, 2]", "f='7'", "g=x=y"], "--env-arg")
+    typed = read_pairs(["a=1", "b = .5", "c=FALSE", "d=8x8", "e=[1, 2]", "f='7'", "g=x=y"], "--env-arg")
     assert typed == {"a": 1, "b": 0.5, "c": False, "d": "8x8", "e": [1, 2], "f": "7", "g": "x=y"}
 
 

@@ -82,8 +82,18 @@ def test_an_endless_environment_is_cut_off():
 
 
 def test_neighbouring_runs_share_no_seed():
-    seeds = np.concatenate([env_seeds(run, EVAL_SLOT, 20_000) for run in [*range(100), 2**62]])
+    seeds = np.concatenate([env_seeds(run, EVAL_SLOT, 20_000) for run in [*range(100), 2**62 + 500]])
     assert len(np.unique(seeds)) == len(seeds)
     assert seeds.min() >= 0
     assert seeds.max() < 2**31
     assert np.diff(np.sort([env_seeds(run, 0, 1)[0] for run in range(100)])).min() > 10_000_000
+
+
+def test_infos_of_mixed_types_keep_their_numbers():
+    envs = make_gym("toys:Spaces-v0", {"max_episode_steps": 1}, 3)
+    infos = [{"x": 0, "y": 1}, {"x": 0.7, "y": None}, {"x": np.nan, "y": np.True_}]
+    for env, info in zip(envs.envs.envs, infos, strict=True):
+        env.unwrapped.step = lambda _action, info=info: (0, 0.0, False, False, info)
+    envs.reset(np.arange(3))
+    end = envs.step(np.zeros(3, int))
+    assert [end.info(env) for env in range(3)] == [{"x": 0, "y": 1}, {"x": 0.7}, {"y": 1}]

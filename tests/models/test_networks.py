@@ -119,3 +119,10 @@ def test_bfloat16_is_used_where_the_cpu_has_it_and_stays_close(monkeypatch, has_
     assert encoder(x).dtype == torch.float32
     assert torch.equal(encoder(x), exact) != has_it
     assert (encoder(x) - exact).norm() < 0.02 * exact.norm()
+
+
+def test_each_column_of_a_table_of_floats_keeps_its_own_scale():
+    inputs = Inputs(EnvSpec((10, 5, 1), 0, "float32", 2), NetworkSettings())
+    tables = (torch.randn(500, 10, 5) * torch.tensor([1, 1, 1, 1, 1e4])).flatten(1)
+    inputs.update(tables)
+    np.testing.assert_allclose(inputs.whiten(tables).std(0), 1, atol=0.01)

@@ -25,6 +25,7 @@ class Training:
                 env=os.environ | {"PYTHONPATH": str(SUPPORT), "NGU_TEST_MARK": self._mark, "SPT_NOENV": "1"},
                 stdout=log,
                 stderr=subprocess.STDOUT,
+                start_new_session=True,
             )
 
     def __enter__(self):

@@ -37,7 +37,8 @@ class Counter(gymnasium.Env):
         if self.lifetime == self.nan_observation_at:
             observation[0] = np.nan
         reward = np.nan if self.lifetime == self.nan_reward_at else 10.0 * self.steps + action
-        return observation, reward, self.steps == length, self.steps == -length, {"steps": self.steps, "text": "x"}
+        info = {"steps": self.steps, "text": "x", "moves": np.arange(self.steps + self.tag % 2)}
+        return observation, reward, self.steps == length, self.steps == -length, info
 
 
 class Recall(gymnasium.Env):
