@@ -49,7 +49,7 @@ def train(options: RunOptions) -> None:
     invocation = training.Invocation(options.folder(settings), options.minutes, options.serial, options.redis)
     with closing(ProgressDisplay(out)) as display:
         signal = training.train(settings, chosen, invocation, out.print, lambda now: display.show(now.as_dict()))
-    out.print(f"Saved. To score the run: ngu eval {shlex.quote(str(invocation.run_dir))}")
+    out.print(f"To score the run: ngu eval {shlex.quote(str(invocation.run_dir))}")
     if signal is not None:
         raise typer.Exit(128 + signal)
 

@@ -13,7 +13,9 @@ class Optimisers:
     def __init__(self, agent: Agent) -> None:
         s = agent.settings.learner
         self._max_norm = s.max_gradient_norm
-        self._names = {weight: name for name, weight in agent.named_parameters() if weight.requires_grad}
+        self._names: dict[Tensor, str] = {
+            weight: name for name, weight in agent.named_parameters() if weight.requires_grad
+        }
         self._networks = {
             name: [weight for weight in network.parameters() if weight.requires_grad]
             for name, network in [("q", agent.q), *agent.bonus.named_children()]

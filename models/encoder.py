@@ -16,7 +16,7 @@ class Encoder(nn.Module):
 
     def __init__(self, inputs: Inputs, settings: NetworkSettings, outputs: int) -> None:
         super().__init__()
-        self.bfloat16 = False
+        self.mixed_precision = False
         self._image_shape, self._image_size = inputs.image_shape, inputs.image_size
         self.image = self.vector = None
         joined = 0
@@ -38,7 +38,7 @@ class Encoder(nn.Module):
         """[..., F] to float32 [..., outputs], with no final activation."""
         flat = scaled.flatten(0, -2)
         parts = []
-        with torch.autocast(flat.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(flat.device.type, torch.bfloat16, enabled=self.mixed_precision):
             if self.image is not None and self._image_shape:
                 # Both permutations are views: the image stays channels-last in memory.
                 image = flat[:, : self._image_size].unflatten(1, self._image_shape).permute(0, 3, 1, 2)
@@ -60,4 +60,4 @@ def set_precision(network: nn.Module, precision: str, device: torch.device) -> N
         wanted = bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
     for module in network.modules():
         if isinstance(module, Encoder):
-            module.bfloat16 = wanted
+            module.mixed_precision = wanted

@@ -1,5 +1,8 @@
 """The JSON-lines logs, and their copy for TensorBoard."""
 
+# TensorBoard's message classes are generated as it is imported.
+# pyright: reportAttributeAccessIssue=false
+
 import json
 import time
 from pathlib import Path

@@ -14,6 +14,7 @@ from .checkpoints import Progress
 from .logs import Logs
 
 RECENT_EPISODES = 20
+RECENT_SHARE = 0.9
 
 
 class Tracker:
@@ -22,7 +23,7 @@ class Tracker:
         self._logs, self._progress, self._frames_per_step = logs, replace(progress), frames_per_step
         self._zero = started - progress.seconds
         self.logged_frames = progress.frames
-        self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=RECENT_EPISODES))
+        self._recent: dict[str, deque[tuple[int, float]]] = defaultdict(lambda: deque(maxlen=RECENT_EPISODES))
         self._latest: dict[str, float] = {}
         self._open_window()
 
@@ -41,7 +42,9 @@ class Tracker:
         return replace(self.progress, log_sizes=self._logs.sizes())
 
     def recent_score(self, source: str) -> float | None:
-        return fmean(self._recent[source]) if self._recent[source] else None
+        """The mean of the latest episodes. Where they are rare, those from much earlier in the run are left out."""
+        recent = self._recent[source]
+        return fmean(score for frames, score in recent if frames >= RECENT_SHARE * recent[-1][0]) if recent else None
 
     def add(self, report: Report) -> None:
         if isinstance(report, LearnerReport):
@@ -62,7 +65,7 @@ class Tracker:
             self._moments[name] += moments
         for episode in report.episodes:
             self._scores[episode.source].append(episode.score)
-            self._recent[episode.source].append(episode.score)
+            self._recent[episode.source].append((progress.frames, episode.score))
         self._logs.write("episodes", [{"frames": progress.frames} | asdict(episode) for episode in report.episodes])
 
     def write_metrics(self) -> None:

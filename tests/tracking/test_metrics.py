@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import rows_of
 
-from ngu.config.messages import LearnerReport, PlayReport
+from ngu.config.messages import Episode, LearnerReport, PlayReport
 from ngu.tracking.checkpoints import Progress
 from ngu.tracking.logs import Logs
 from ngu.tracking.metrics import Tracker
@@ -26,3 +26,12 @@ def test_a_row_holds_means_over_all_that_happened_since_the_last(tmp_path):
     expected = {"frames": 16, "updates": 4, "q_loss": 2, "inverse_baseline": 0.75, "multiplier": 2}
     assert first == pytest.approx(expected | {"multiplier_std": 3**0.5, "seconds": first["seconds"]})
     assert set(second) == {"frames", "seconds", "updates"}
+
+
+def test_the_recent_score_forgets_the_early_run(tmp_path):
+    logs = Logs(tmp_path, {}, 0)
+    tracker = Tracker(logs, Progress(), frames_per_step=1, started=0)
+    for steps, score in [(100, -21), (850, 10), (50, 20)]:
+        tracker.add(PlayReport(steps, [Episode(score, 1, 0, "evaluator", {})]))
+    logs.close()
+    assert (tracker.recent_score("evaluator"), tracker.recent_score("actor")) == (15, None)
