@@ -67,7 +67,8 @@ def train(
         if (warmup := settings.replay.warmup * probed.spec.frames_per_step) > settings.frames:
             tell(f"Nothing will be learned in {settings.frames:,} frames: replay.warmup takes {warmup:,}.")
 
-        status = Status("starting", settings.frames, settings.replay.ratio, progress.frames, progress.updates)
+        counters = progress.frames, progress.updates, progress.episodes, progress.seconds
+        status = Status("starting", settings.frames, settings.replay.ratio, *counters)
 
         def publish(latest: Status) -> None:
             nonlocal status

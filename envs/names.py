@@ -73,7 +73,7 @@ def _atari_game(text: str) -> EnvName | None:
 
 def _import(module: str) -> None:
     if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
+        sys.path.insert(0, here)
     try:
         importlib.import_module(module)
     except Exception as error:  # a user's module may raise anything
