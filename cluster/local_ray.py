@@ -10,9 +10,10 @@ import signal
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from .reaper import reaping
 from .roles import Dashboard
 
 REAL_HOME = "NGU_REAL_HOME"
@@ -24,6 +25,7 @@ ENVIRONMENT = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
+    "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program would starve the learner
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # a GPU that Ray has missed stays visible to torch
     # Each role sets torch's threads itself. These would start a pool for every core in every process.
     "OMP_NUM_THREADS": "1",
@@ -33,32 +35,32 @@ ENVIRONMENT = {
 
 @contextmanager
 def local_ray() -> Iterator[Dashboard]:
-    # The path must be short, because Ray makes sockets below it.
-    with tempfile.TemporaryDirectory(prefix="ngu-", dir="/tmp", ignore_cleanup_errors=True) as private:
-        token = secrets.token_hex(32)
-        token_file = Path(private, "token")
-        token_file.write_text(token)
-        # Unless its home holds this file, a Ray head asks cloud metadata services where it is.
-        Path(private, "ray_bootstrap_config.yaml").write_text("{}\n")
-        with _variables(ENVIRONMENT | {"RAY_AUTH_TOKEN": token}):
-            import ray
+    private = tempfile.mkdtemp(prefix="ngu-", dir="/tmp")  # short, because Ray makes sockets below it
+    token, token_file = secrets.token_hex(32), Path(private, "token")
+    token_file.write_text(token)
+    # Unless its home holds this file, a Ray head asks cloud metadata services where it is.
+    Path(private, "ray_bootstrap_config.yaml").write_text("{}\n")
+    # PYTHONUSERBASE keeps packages from `pip install --user` in sight under the private home.
+    homes = {"HOME": private, REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+    with ExitStack() as stack:
+        stack.enter_context(_variables(ENVIRONMENT | {"RAY_AUTH_TOKEN": token}))
+        import ray
 
-            try:
-                # PYTHONUSERBASE keeps packages from `pip install --user` in sight under the private home.
-                homes = {"HOME": private, REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
-                with _variables(homes), _sigterm_kept_for_driver():
-                    context = ray.init(
-                        address="local",
-                        dashboard_host="127.0.0.1",
-                        dashboard_port=0,  # any free one; runs that start together would race for a fixed one
-                        object_store_memory=OBJECT_STORE_BYTES,
-                        logging_level=logging.ERROR,
-                        _node_ip_address="127.0.0.1",
-                        _temp_dir=private,
-                    )
-                yield Dashboard(f"http://{context.dashboard_url}", token_file)
-            finally:
-                ray.shutdown()
+        with _sigterm_kept_for_driver():
+            all_started = stack.enter_context(reaping(private))
+            stack.callback(ray.shutdown)
+            with _variables(homes):
+                context = ray.init(
+                    address="local",
+                    dashboard_host="127.0.0.1",
+                    dashboard_port=0,  # any free one; runs that start together would race for a fixed one
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    logging_level=logging.ERROR,
+                    _node_ip_address="127.0.0.1",
+                    _temp_dir=private,
+                )
+            all_started()
+        yield Dashboard(f"http://{context.dashboard_url}", token_file)
 
 
 def return_home() -> None:

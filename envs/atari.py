@@ -43,7 +43,7 @@ class SingleAtari(gymnasium.Env):
         self._frames = 0
         height, width = self.ale.getScreenDims()
         self._screens = np.zeros((2, height, width), np.uint8)
-        self._rows, self._columns = _area_weights(height), _area_weights(width).T
+        self._rows, self._columns = _AreaResize(height), _AreaResize(width)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
@@ -72,15 +72,21 @@ class SingleAtari(gymnasium.Env):
     def _observe(self) -> np.ndarray:
         # The vector environment pools in place, which shows on an episode's last step.
         self._screens[0] = self._screens.max(axis=0)
-        return np.rint(self._rows @ self._screens[0].astype(np.float32) @ self._columns).astype(np.uint8)
+        return np.rint(self._rows(self._columns(self._screens[0].T).T)).astype(np.uint8)
 
 
-def _area_weights(source: int) -> np.ndarray:
-    """[SIDE, source]: the share of each output pixel that each source pixel covers."""
-    edges = np.linspace(0, source, SIDE + 1)[:, None]
-    pixels = np.arange(source)
-    overlap = np.minimum(edges[1:], pixels + 1) - np.maximum(edges[:-1], pixels)
-    return (overlap.clip(min=0) * SIDE / source).astype(np.float32)
+class _AreaResize:
+    """Averages `source` rows down to SIDE. A matrix product would wake BLAS's threads, at many times the cost."""
+
+    def __init__(self, source: int) -> None:
+        edges = np.linspace(0, source, SIDE + 1)[:, None]
+        rows = edges[:-1].astype(int) + np.arange(source // SIDE + 2)  # [SIDE, taps]
+        overlap = np.minimum(edges[1:], rows + 1) - np.maximum(edges[:-1], rows)
+        self._rows = rows.clip(max=source - 1)
+        self._weights = (overlap.clip(min=0) * SIDE / source).astype(np.float32)[..., None]
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        return (image[self._rows] * self._weights).sum(1)
 
 
 def make_atari(rom: str, protocol: AtariProtocol, count: int, *, single: bool) -> EnvBatch:

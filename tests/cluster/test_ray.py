@@ -73,7 +73,7 @@ def test_two_runs_coexist_one_on_redis_and_sigkill_leaves_no_process(tmp_path, r
         a.process.kill()
         a.wait()
         wait_for(lambda: not a.processes(), "the killed run's processes to end", 30)
-        shutil.rmtree(Path(live[0]["dashboard_token_file"]).parent)
+        assert not Path(live[0]["dashboard_token_file"]).exists()
         assert json.loads(ngu("status", a.folder, "--json").out)["state"] == "failed"
         assert ngu("eval", a.folder, "--episodes", 1).status == 0
 
