@@ -1,38 +1,16 @@
 """The actor: plays a batch of environments and makes sequences for replay."""
 
-import time
-from collections.abc import Callable
-
 import numpy as np
 
 from ..agents.agent import Agent
 from ..agents.policy import Behaviour
-from ..config.messages import PlayReport, Weights
+from ..config.messages import PlayReport
 from ..config.settings import Settings
 from ..envs.make import make_envs
 from ..replay.sequence import Parcel
+from .follower import FetchWeights, Follower
 from .player import Player
 from .sequences import SequenceBuilder
-
-# Given the version held, returns other weights if there are any.
-FetchWeights = Callable[[int], Weights | None]
-
-
-class Follower:
-    """An agent that copies the learner's weights."""
-
-    def __init__(self, agent: Agent, fetch: FetchWeights) -> None:
-        self.agent, self._fetch = agent, fetch
-        self.version = -1
-        self.refresh()
-        while self.version < 0:  # the learner is still starting
-            time.sleep(0.1)
-            self.refresh()
-
-    def refresh(self) -> None:
-        if (weights := self._fetch(self.version)) is not None:
-            self.agent.load_weights(weights.blob)
-            self.version = weights.version
 
 
 class Actor:
@@ -45,8 +23,6 @@ class Actor:
         self.player = Player(self.weights.agent, envs, seeds, Behaviour.exploring(settings), "actor")
         self.player.scorer.restore(bonus_statistics)
         self._sequences = SequenceBuilder(self.weights.agent, envs.count)
-        self._refresh_steps = settings.actor.refresh_steps
-        self._ticks = 0
         self._report = PlayReport()
 
     @property
@@ -55,9 +31,7 @@ class Actor:
 
     def step(self) -> Parcel | None:
         """Step every environment once. Returns new sequences when there are some."""
-        self._ticks += 1
-        if self._ticks % self._refresh_steps == 0:
-            self.weights.refresh()
+        self.weights.tick()
         moment = self.player.step()
         self._report.steps += int((~moment.rows["last"]).sum())
         self._report.episodes += moment.finished

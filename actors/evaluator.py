@@ -1,4 +1,7 @@
-"""The evaluator: one environment, mixture 0, and one set of weights for a whole episode."""
+"""The evaluator: one environment, played slowly with mixture 0.
+
+It takes new weights in mid-episode as actors do, because one of its episodes may span much of a run.
+"""
 
 import numpy as np
 
@@ -7,7 +10,7 @@ from ..agents.policy import Behaviour
 from ..config.messages import Episode
 from ..config.settings import Settings
 from ..envs.make import make_envs
-from .actor import FetchWeights, Follower
+from .follower import FetchWeights, Follower
 from .player import Player
 
 
@@ -21,8 +24,8 @@ class Evaluator:
 
     def step(self, bonus_statistics: dict[str, float]) -> list[Episode]:
         """Take one step, and return the episode if it ends. A new episode starts from the actors' statistics."""
+        self._weights.tick()
         if self.player.arrival.first[0]:
-            self._weights.refresh()
             self.player.scorer.refresh()
             self.player.scorer.restore(bonus_statistics)
         return self.player.step().finished

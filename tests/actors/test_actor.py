@@ -166,6 +166,18 @@ def test_the_evaluator_plays_mixture_0_without_noise():
     assert [(episode.mixture, episode.source) for episode in played[0]] == [(0, "evaluator")] * 2
 
 
+def test_the_evaluator_takes_new_weights_within_an_episode():
+    rig = Rig(tiny("env_args.lengths=[100]", "actor.refresh_steps=2"))
+    evaluator, actions = Evaluator(rig.settings, np.array([1]), rig.store.fetch), []
+    for favourite in (2, 0, 1):
+        rig.learner.agent.q.head.advantage["output"].bias_mu.data = 100 * torch.eye(3)[favourite]
+        rig.learner.updates += 1
+        rig.store.publish(rig.learner.weights())
+        assert evaluator.step({}) + evaluator.step({}) == []
+        actions.append(evaluator.player.arrival.observation[0, 3] - 1)
+    assert actions == [2, 0, 1]
+
+
 @pytest.mark.parametrize("what", ["reward", "observation"])
 def test_a_nan_from_the_environment_is_caught_before_it_is_stored(what):
     rig = Rig(tiny(f"env_args.nan_{what}_at=300", "env_args.lengths=[1000]"))

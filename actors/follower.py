@@ -1,0 +1,32 @@
+"""An agent that copies the learner's weights."""
+
+import time
+from collections.abc import Callable
+
+from ..agents.agent import Agent
+from ..config.messages import Weights
+
+# Given the version held, returns other weights if there are any.
+FetchWeights = Callable[[int], Weights | None]
+
+
+class Follower:
+    def __init__(self, agent: Agent, fetch: FetchWeights) -> None:
+        self.agent, self._fetch = agent, fetch
+        self.version = -1
+        self._ticks = 0
+        self._refresh()
+        while self.version < 0:  # the learner is still starting
+            time.sleep(0.1)
+            self._refresh()
+
+    def tick(self) -> None:
+        """Count one step, and look for new weights if it is time."""
+        self._ticks += 1
+        if self._ticks % self.agent.settings.actor.refresh_steps == 0:
+            self._refresh()
+
+    def _refresh(self) -> None:
+        if (weights := self._fetch(self.version)) is not None:
+            self.agent.load_weights(weights.blob)
+            self.version = weights.version
