@@ -6,6 +6,7 @@ from ..agents.agent import Agent
 from ..agents.policy import Behaviour
 from ..config.messages import PlayReport
 from ..config.settings import Settings
+from ..envs.guard import START_FACTOR, guarded
 from ..envs.make import make_envs
 from ..replay.sequence import Parcel
 from .follower import FetchWeights, Follower
@@ -18,7 +19,8 @@ class Actor:
         self, settings: Settings, seeds: np.ndarray, fetch: FetchWeights, bonus_statistics: dict[str, float]
     ) -> None:
         """Plays one environment for each of `seeds`."""
-        envs = make_envs(settings, len(seeds))
+        with guarded(settings.actor.timeout_seconds * START_FACTOR):
+            envs = make_envs(settings, len(seeds))
         self.weights = Follower(Agent(settings, envs.spec), fetch)
         self.player = Player(self.weights.agent, envs, seeds, Behaviour.exploring(settings), "actor")
         self.player.scorer.restore(bonus_statistics)
@@ -45,6 +47,7 @@ class Actor:
     def report(self) -> PlayReport:
         report, self._report = self._report, PlayReport()
         report.bonus_statistics = self.player.scorer.statistics()
+        report.weights_version = self.weights.version
         return report
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from ..agents.agent import Agent
 from ..agents.policy import Behaviour
 from ..config.messages import Episode
 from ..config.settings import Settings
+from ..envs.guard import START_FACTOR, guarded
 from ..envs.make import make_envs
 from .follower import FetchWeights, Follower
 from .player import Player
@@ -18,7 +19,8 @@ class Evaluator:
     def __init__(self, settings: Settings, seeds: np.ndarray, fetch: FetchWeights, *, noisy: bool = False) -> None:
         """`seeds` is [1]."""
         behaviour = Behaviour(np.array([0]), np.array([settings.evaluator.epsilon]), noisy)
-        envs = make_envs(settings, 1, single=True)
+        with guarded(settings.actor.timeout_seconds * START_FACTOR):
+            envs = make_envs(settings, 1)
         self._weights = Follower(Agent(settings, envs.spec), fetch)
         self.player = Player(self._weights.agent, envs, seeds, behaviour, "evaluator")
 

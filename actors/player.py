@@ -10,6 +10,7 @@ from ..agents.policy import Behaviour, RecurrentPolicy
 from ..config.errors import NotFinite
 from ..config.messages import Episode
 from ..envs.batch import EnvBatch
+from ..envs.guard import START_FACTOR, guarded
 from ..replay.sequence import ROW
 
 MAX_REWARD = float(np.finfo(np.float32).max)
@@ -33,7 +34,9 @@ class Player:
             agent, behaviour, envs.count, np.random.default_rng([agent.settings.seed, *seeds])
         )
         self.scorer = agent.bonus.scorer(envs.count)
-        self.arrival = envs.reset(seeds)
+        self._timeout = agent.settings.actor.timeout_seconds
+        with guarded(self._timeout * START_FACTOR):
+            self.arrival = envs.reset(seeds)
         self._agent, self._source = agent, source
         self._action, self._probability = np.zeros(envs.count, np.int64), np.ones(envs.count)
         self._score, self._length = np.zeros(envs.count), np.zeros(envs.count, np.int64)
@@ -55,7 +58,8 @@ class Player:
 
         state = self.policy.state.numpy()
         self._action, self._probability, q = self.policy.act(features, rows)
-        self.arrival = self.envs.step(self._action)
+        with guarded(self._timeout):
+            self.arrival = self.envs.step(self._action)
         return Moment(here.observation, rows, state, q, parts, self._keep_score())
 
     def _keep_score(self) -> list[Episode]:

@@ -26,7 +26,9 @@ def facts(status: Mapping[str, Any]) -> dict[str, str]:
         "updates": f"{status['updates']:,} ({status['updates_per_second']:.1f}/s)",
         "replay": f"{status['replay_steps']:,} steps in {status['replay_bytes'] / 1e6:,.0f} MB",
         "ratio": f"{status['replay_ratio']:.2f} of {status['replay_ratio_target']:g}",
-        "bottleneck": status["bottleneck"],
+        "actors": str(status["actors"]) if status.get("actors") else None,
+        "bottleneck": _bottleneck(status),
+        "restarts": str(status["restarts"]) if status["restarts"] else None,
         "actors' score": _number(status["actor_score"]),
         "evaluator's score": _number(status["evaluator_score"]),
         "time": _duration(status["seconds"]),
@@ -66,6 +68,15 @@ class ProgressDisplay:
     def close(self) -> None:
         if self._live:
             self._live.stop()
+
+
+def _bottleneck(status: Mapping[str, Any]) -> str | None:
+    if status["bottleneck"] == "learner":
+        return "learner (more actors would not help)"
+    if status["bottleneck"] == "actors":
+        spare = status.get("actors", 0) < status.get("cores", 0)
+        return "actors (more would help)" if spare else "actors (more would help, on more cores)"
+    return None
 
 
 def _number(value: float | None) -> str | None:

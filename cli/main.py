@@ -12,7 +12,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ..cluster.address import HeadAddress
 from ..config.errors import BadInput, RunFailure
+from ..config.settings import MAX_ACTORS
 from ..config.text import to_toml
 from .display import ProgressDisplay, console, facts, table
 from .options import RunOptions
@@ -46,7 +48,9 @@ def train(options: RunOptions) -> None:
     from ..cluster import training
 
     settings, chosen = options.settings(err.print)
-    invocation = training.Invocation(options.folder(settings), options.minutes, options.serial, options.redis)
+    invocation = training.Invocation(
+        options.folder(settings), options.minutes, options.serial, options.redis, options.address
+    )
     with closing(ProgressDisplay(out)) as display:
         signal = training.train(settings, chosen, invocation, out.print, lambda now: display.show(now.as_dict()))
     out.print(f"To score the run: ngu eval {shlex.quote(str(invocation.run_dir))}")
@@ -97,11 +101,44 @@ def status(run: Run, as_json: AsJson = False) -> None:
         print(json.dumps(now))
         return
     extras = {
-        "dashboard": now["dashboard_url"] and f"{now['dashboard_url']} (token in {now['dashboard_token_file']})",
+        "dashboard": now["dashboard_url"],
+        "token file": now["dashboard_url"] and now["dashboard_token_file"],
         "processes": ", ".join(f"{process['role']} {process['pid']}" for process in now["processes"]),
         "error": now["error"],
     }
     out.print(table(facts(now) | {name: value for name, value in extras.items() if value}), soft_wrap=False)
+
+
+@app.command()
+def scale(run: Run, actors: Annotated[int, typer.Argument(metavar="N", min=1, max=MAX_ACTORS)]) -> None:
+    """Change the number of actors in a run that is training."""
+    from ..cluster import scaling
+
+    scaling.scale(run, actors, err.print)
+    out.print(f"{run} is moving to {actors} actor{'s' * (actors > 1)}.")
+
+
+@app.command()
+def head(
+    address: Annotated[str, typer.Argument(metavar="HOST:PORT", help="This machine, as the other nodes reach it.")],
+    dashboard_host: Annotated[str, typer.Option(help="Where the dashboard listens.")] = "127.0.0.1",
+    dashboard_port: Annotated[int, typer.Option(min=1, max=65535)] = 8265,
+) -> None:
+    """Run the head of a Ray cluster, which contacts nothing outside it."""
+    from ..cluster import nodes
+
+    nodes.serve_head(HeadAddress.parse(address), dashboard_host, dashboard_port, out.print)
+
+
+@app.command()
+def worker(
+    address: Annotated[str, typer.Argument(metavar="HOST:PORT", help="The cluster's head.")],
+    actors: Annotated[int | None, typer.Option(min=1, max=MAX_ACTORS, help="Default: one for each core.")] = None,
+) -> None:
+    """Lend this machine to a cluster, for actors. It joins again whenever the head comes back."""
+    from ..cluster import limits, nodes
+
+    nodes.serve_worker(HeadAddress.parse(address), actors or limits.cores(), out.print)
 
 
 def main() -> None:

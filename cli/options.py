@@ -30,8 +30,11 @@ class RunOptions:
     config: Annotated[Path | None, Option(help="A TOML file of settings, as `ngu config` prints.")] = None
     sets: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting; repeatable.")] = None
     env_arg: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="For the environment; repeatable.")] = None
-    redis: Annotated[str | None, Option(metavar="URL", help="Send weights through this Redis server.")] = None
+    redis: Annotated[
+        str | None, Option(metavar="URL", envvar="NGU_REDIS_URL", help="Send weights through this Redis server.")
+    ] = None
     serial: Annotated[bool, Option("--serial", help="Run every role in this process, without Ray.")] = False
+    address: Annotated[str | None, Option(metavar="HOST:PORT", help="Use the Ray cluster with this head.")] = None
 
     def settings(self, tell: Callable[[str], None]) -> tuple[Settings, list[str]]:
         """The settings, and the keys of those that the user gave. Flags beat --set, which beats --config."""

@@ -3,9 +3,10 @@
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 from ..config.settings import Settings
-from ..tracking.checkpoints import Checkpoints
+from ..tracking.checkpoints import Checkpoints, Progress
 from ..tracking.metrics import Tracker
 from .roles import Roles
 from .status import Observer, Status, system_figures
@@ -44,9 +45,21 @@ class Driver:
         self._settings, self._frames_per_step, self._deadline = settings, frames_per_step, deadline
         self._roles, self._tracker, self._checkpoints = roles, tracker, checkpoints
         self._observer = Observer(settings, tracker, roles, deadline)
+        self._saving: Future[None] | None = None
 
     def run(self, interrupted: Callable[[], bool], show: Callable[[Status], None]) -> Status:
         """Train until the frames or the time are used up, or until interrupted; then save."""
+        with ThreadPoolExecutor(1, "save") as saver:
+            self._train(interrupted, show, saver)
+        self._check_saving()
+        for report in self._roles.drain():
+            self._tracker.add(report)
+        self._tracker.write_metrics()
+        status = self._observer.status()
+        self._save(self._tracker.checkpoint_progress())
+        return status
+
+    def _train(self, interrupted: Callable[[], bool], show: Callable[[Status], None], saver: Executor) -> None:
         tracking, tracker = self._settings.tracking, self._tracker
         status_timer, system_timer = Every(STATUS_SECONDS), Every(SYSTEM_SECONDS)
         checkpoint_timer = Every(tracking.checkpoint_minutes * 60)
@@ -63,15 +76,20 @@ class Driver:
                 show(status := self._observer.status())
                 if system_timer.due():
                     tracker.write_system(system_figures(status))
-            if checkpoint_timer.due():
-                self._save()
-                checkpoint_timer.restart()
-        for report in self._roles.drain():
-            tracker.add(report)
-        tracker.write_metrics()
-        status = self._observer.status()
-        self._save()
-        return status
+            self._check_saving()
+            # A checkpoint with all the frames would pass for a finished run, so that one is left to `run`.
+            if self._saving is None and progress.frames < self._settings.frames and checkpoint_timer.due():
+                if self._roles.concurrent:
+                    self._saving = saver.submit(self._save, tracker.checkpoint_progress())
+                else:
+                    self._save(tracker.checkpoint_progress())
+                    checkpoint_timer.restart()
+
+    def _check_saving(self) -> None:
+        """Raise the error of a save that has ended with one."""
+        if self._saving is not None and self._saving.done():
+            self._saving.result()
+            self._saving = None
 
     def _used_up(self) -> bool:
         if self._deadline is not None and time.monotonic() >= self._deadline:
@@ -79,6 +97,5 @@ class Driver:
         progress = self._tracker.progress
         return progress.frames >= self._settings.frames and progress.updates >= self._roles.replay_stats().updates_due
 
-    def _save(self) -> None:
-        snapshot = self._roles.snapshot(self._checkpoints.saved_sequences)
-        self._checkpoints.save(self._tracker.checkpoint_progress(), *snapshot)
+    def _save(self, progress: Progress) -> None:
+        self._checkpoints.save(progress, *self._roles.snapshot(self._checkpoints.saved_sequences))

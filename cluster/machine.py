@@ -1,23 +1,18 @@
 """How the roles share this machine, and whether a run fits it."""
 
-import os
 import sys
 
 import numpy as np
-import psutil
 
 from ..config.errors import BadInput
 from ..config.settings import Settings
 from ..envs.make import Probe
 from ..replay.sequence import SequenceCodec
+from .limits import cores, free_memory
 
 MAX_LEARNER_THREADS = 8
 SEQUENCE_OVERHEAD = 64  # bytes for its Python object and its priority
 ROW_ESTIMATE = 8  # compressed bytes for a row's rewards and action
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def learner_threads(settings: Settings, *, gpu: bool) -> int:
@@ -57,7 +52,7 @@ def check_device(settings: Settings) -> None:
 
 def check_memory(settings: Settings, probe: Probe) -> None:
     """Refuse a replay or a batch that cannot fit, judging by how well the probe's observations compress."""
-    available, replay = psutil.virtual_memory().available, settings.replay
+    available, replay = free_memory(), settings.replay
     batch = settings.learner.batch_size * replay.rows * probe.spec.size * (4 + np.dtype(probe.spec.dtype).itemsize)
     if batch > available:
         raise BadInput(

@@ -1,101 +1,104 @@
 """The driver's side of the roles on Ray: starts them and keeps them supplied with calls."""
 
-import math
-from collections import Counter
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import ray
-from ray.exceptions import RayError, RayTaskError
 
-from ..config.errors import RunFailure
-from ..config.messages import LearnerState, PlayReport, Report
+from ..config.messages import LearnerState, Report
+from ..config.settings import MAX_ACTORS
 from ..replay.service import ReplayState, ReplayStats, Segment
-from .machine import actor_count, learner_threads, torch_has_gpu
-from .ray_workers import INSERTS_IN_FLIGHT, ActorWorker, EvaluatorWorker, LearnerWorker, RayWeights, ReplayWorker
+from ..tracking.checkpoints import Checkpoint
+from .limits import cores
+from .machine import actor_count, torch_has_gpu
+from .ray_hosted import Hosted, Nodes, get, start
+from .ray_metrics import RayMetrics
+from .ray_players import CALLS_IN_FLIGHT, Players
+from .ray_workers import INSERTS_IN_FLIGHT, LearnerWorker, RayWeights, ReplayWorker
 from .roles import Dashboard, Launch, Process
 from .weights import WeightStore
 
-CALLS_IN_FLIGHT = 2  # so that a role never waits for the driver
 POLL_SECONDS = 0.25
-MIN_EVALUATION_STEPS = 32
 DRAIN_SECONDS = 15
 
 
-class Call(NamedTuple):
-    worker: Any
-    steps: int = 0  # that it may collect
-
-
 class RayRoles:
-    def __init__(self, launch: Launch, dashboard: Dashboard | None) -> None:
-        self.dashboard = dashboard
-        settings, saved = launch.settings, launch.checkpoint
-        listed = "GPU" in ray.cluster_resources()  # asked first, since it spares importing torch
-        gpu = settings.device == "cuda" or (settings.device == "auto" and listed and torch_has_gpu())
-        actors = actor_count(settings, gpu=gpu)
-        channel = launch.channel or RayWeights(_start(WeightStore, "weights")())
-        waiting_calls = INSERTS_IN_FLIGHT * actors + 64
-        self._replay = _start(ReplayWorker, "replay", max_concurrency=waiting_calls)(settings, launch.take_seed())
+    """Replay, the evaluator and the weights stay on the driver's node, as does the learner unless it takes a GPU."""
+
+    concurrent = True
+
+    def __init__(self, launch: Launch, dashboard: Dashboard | None, *, shared: bool = False) -> None:
+        """`shared` says that the cluster was there before the run, and may gain and lose nodes."""
+        self.dashboard, self._launch, self._shared = dashboard, launch, shared
+        settings, self._nodes = launch.settings, Nodes.now()
+        # Ray is asked first, since that spares importing torch.
+        self._takes_gpu = settings.device != "cpu" and ray.available_resources().get("GPU", 0) >= 1
+        gpu = settings.device == "cuda" or (self._takes_gpu and not shared and torch_has_gpu())
+        self._local_actors = actor_count(settings, gpu=gpu)
+        self._channel = launch.channel or RayWeights(start(WeightStore, "weights", self._nodes.own, max_restarts=-1))
+        self._metrics = RayMetrics()
+        self._lag = 0.0
+        self._told_of_no_cores = False
+        self._start_learning(launch.checkpoint)
+        self._players = Players(launch, self._channel, self._replay.handle)
+        self.scale(launch.settings.actors)
+        self._restore_replay(launch.checkpoint)
+
+    def rewind(self, checkpoint: Checkpoint | None) -> None:
+        self._learner.kill()
+        self._replay.kill()
+        self._start_learning(checkpoint)
+        self._restore_replay(checkpoint)
+        self._players.attach(self._replay.handle)
+
+    def _start_learning(self, saved: Checkpoint | None) -> None:
+        launch, own = self._launch, self._nodes.own
+        waiting_calls = INSERTS_IN_FLIGHT * MAX_ACTORS + 64
+        self._replay = Hosted(
+            ReplayWorker, "replay", own, launch.settings, launch.take_seed(), max_concurrency=waiting_calls
+        )
+        state = saved and saved.learner()
+        arguments = launch.settings, launch.probe, launch.take_seed(), state, 0, self._replay.handle, self._channel
+        node = None if self._takes_gpu else own
+        self._learner = Hosted(LearnerWorker, "learner", node, *arguments, num_gpus=int(self._takes_gpu))
+        self._supply_learner()
+
+    def _restore_replay(self, saved: Checkpoint | None) -> None:
         if saved:
             for segment in saved.segments():
-                _get(self._replay.load.remote(segment))
-            _get(self._replay.restore.remote(saved.replay(), saved.progress.updates))
-        self._learner = _start(LearnerWorker, "learner", num_gpus=int(gpu and listed))(
-            settings,
-            launch.probe,
-            launch.take_seed(),
-            saved and saved.learner(),
-            learner_threads(settings, gpu=gpu),
-            self._replay,
-            channel,
-        )
-        self._actors = [
-            _start(ActorWorker, f"actor-{index}")(
-                settings, launch.take_seeds(settings.actor.envs), launch.bonus_statistics, self._replay, channel
-            )
-            for index in range(actors)
-        ]
-        self._share, self._min_steps = settings.evaluator.share, settings.actor.envs * settings.replay.period
-        self._evaluator = None
-        if self._share:
-            self._evaluator = _start(EvaluatorWorker, "evaluator")(settings, launch.take_seeds(1), channel)
-        workers = [*self._actors, self._learner, self._replay, self._evaluator]
-        self._processes = [worker.process.remote() for worker in workers if worker is not None]
-        self._calls: dict[Any, Call] = {}
-        self._evaluation_due = self._lag = 0.0
+                get(self._replay.handle.load.remote(segment), "replay")
+            get(self._replay.handle.restore.remote(saved.replay(), saved.progress.updates), "replay")
+
+    def scale(self, actors: int) -> None:
+        if self._shared:
+            self._nodes = Nodes.now()
+            if not (self.cores() or self._told_of_no_cores):
+                self._launch.tell("No node offers a core for actors yet. Training goes on when a worker joins.")
+            self._told_of_no_cores = not self.cores()
+        self._players.arrange(actors or (self.cores() if self._shared else self._local_actors), self._nodes)
+
+    def cores(self) -> int:
+        return int(sum(self._nodes.cpus.values())) if self._shared else cores()
 
     def advance(self, steps_left: int, bonus_statistics: dict[str, float]) -> list[Report]:
-        in_flight = Counter(call.worker for call in self._calls.values())
-        for _ in range(CALLS_IN_FLIGHT - in_flight[self._learner]):
-            self._calls[self._learner.work.remote()] = Call(self._learner)
-        unpromised = steps_left - sum(call.steps for call in self._calls.values())
-        for actor in self._actors:
-            if in_flight[actor] < CALLS_IN_FLIGHT and unpromised > 0:
-                fair = math.ceil(steps_left / (CALLS_IN_FLIGHT * len(self._actors)))
-                steps = min(max(fair, self._min_steps), unpromised)
-                self._calls[actor.work.remote(steps)] = Call(actor, steps)
-                unpromised -= steps
-        if self._evaluator and not in_flight[self._evaluator] and self._evaluation_due >= MIN_EVALUATION_STEPS:
-            self._calls[self._evaluator.work.remote(int(self._evaluation_due), bonus_statistics)] = Call(
-                self._evaluator
-            )
-            self._evaluation_due = 0
-        return self._collect(POLL_SECONDS)
+        self._supply_learner()
+        self._players.supply(steps_left, bonus_statistics)
+        return self._collect(POLL_SECONDS, [*self._players.all, self._learner, self._replay])
+
+    def _supply_learner(self) -> None:
+        for _ in range(CALLS_IN_FLIGHT - len(self._learner.calls)):
+            self._learner.work(("training", "waiting for actors"))
 
     def drain(self) -> list[Report]:
-        return self._collect(DRAIN_SECONDS)
+        return self._collect(DRAIN_SECONDS, [self._learner, *(role for role in self._players.all if role.answered)])
 
-    def _collect(self, seconds: float) -> list[Report]:
-        # `ray.wait` keeps the order of its list, so each role's reports stay in order.
-        ready, _ = ray.wait(list(self._calls), num_returns=len(self._calls), timeout=seconds)
-        reports: list[Report] = _get(ready)
-        for call in ready:
-            del self._calls[call]
-        self._evaluation_due += self._share * sum(r.steps for r in reports if isinstance(r, PlayReport))
-        return reports
+    def _collect(self, seconds: float, roles: list[Hosted]) -> list[Report]:
+        references = [reference for role in roles for reference in role.references]
+        ready = set(ray.wait(references, num_returns=len(references), timeout=seconds)[0]) if references else set()
+        return self._replay.collect(ready) + self._learner.collect(ready) + self._players.collect(ready)
 
     def replay_stats(self) -> ReplayStats:
-        stats: ReplayStats = _get(self._replay.stats.remote())
+        stats: ReplayStats = get(self._replay.handle.stats.remote(), "replay")
         self._lag += 0.2 * (stats.lag - self._lag)
         return stats
 
@@ -103,23 +106,22 @@ class RayRoles:
         return "learner" if self._lag > 0.5 else "actors"
 
     def processes(self) -> list[Process]:
-        return _get(ray.wait(self._processes, num_returns=len(self._processes), timeout=0)[0])
+        """Of the roles that are up and working."""
+        found = []
+        for role in [*self._players.all, self._learner, self._replay]:
+            if role.process and (role.answered or role is self._replay):
+                node = self._nodes.addresses.get(str(role.node)) if self._shared else None
+                local = role.node == self._nodes.own or not self._shared
+                found.append(replace(role.process, node=node or role.process.node, local=local))
+        return found
+
+    def export(self, status: dict[str, Any], metrics: dict[str, float]) -> None:
+        self._metrics.export(status, metrics)
 
     def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]:
-        return _get(self._learner.state.remote()), *_get(self._replay.snapshot.remote(saved_sequences))
-
-
-def _start(worker: type, name: str, **options: Any) -> Any:
-    """The constructor of a Ray actor. It reserves no CPU, so that no role can wait for ever for a free one."""
-    return ray.remote(worker).options(name=name, num_cpus=0, **options).remote
-
-
-def _get(references: Any) -> Any:
-    """`ray.get`, raising a role's own `RunFailure` as it was, and any other error as one."""
-    try:
-        return ray.get(references)
-    except RayError as error:
-        cause = error
-        while isinstance(cause, RayTaskError):
-            cause = cause.cause
-        raise (cause if isinstance(cause, RunFailure) else RunFailure(f"A role failed.\n{error}")) from None
+        learner, replay = get(self._learner.handle.state.remote(), "learner"), self._replay.handle
+        state, first = get(replay.begin_snapshot.remote(saved_sequences), "replay")
+        blobs: list[bytes] = []
+        while part := get(replay.next_sequences.remote(), "replay"):
+            blobs += part
+        return learner, state, Segment(first, blobs)

@@ -12,10 +12,13 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import ray
+from ray.exceptions import GetTimeoutError, RayActorError, RayError
 
 from ..config.messages import LearnerReport, LearnerState, PlayReport, Weights
 from ..config.settings import Settings
@@ -23,11 +26,20 @@ from ..envs.make import Probe
 from ..replay.sequence import Parcel
 from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment
 from .local_ray import return_home
-from .machine import use_threads
+from .machine import check_device, learner_threads, use_threads
 from .roles import Process
-from .weights import WeightChannel
+from .weights import ChannelDown, Publisher, WeightChannel, patient_fetch
+
+if TYPE_CHECKING:
+    from ..actors.actor import Actor
+    from ..actors.evaluator import Evaluator
+    from ..learner.learner import Learner
+    from ..learner.prefetch import Prefetcher
 
 SLICE_SECONDS = 1.0
+WAITING_SECONDS = SLICE_SECONDS / 2  # a role that idles for this much of a slice shows as waiting
+STORE_SECONDS = 10
+SNAPSHOT_PART_BYTES = 16_000_000
 INSERTS_IN_FLIGHT = 2
 STEPS_PER_FETCH = 1024  # small batches travel together, since a call costs about a millisecond
 PLAYER_NICENESS = 5  # where cores are short the learner comes first: it cannot be split, and actors can
@@ -41,15 +53,25 @@ class RayWeights:
         self._sent: Any = None
 
     def publish(self, weights: Weights) -> None:
-        if self._sent is not None:
-            ray.get(self._sent)
+        earlier, self._sent = self._sent, None
+        if earlier is not None:
+            self._answer(earlier)
         self._sent = self._store.publish.remote(weights)
 
     def fetch(self, held_version: int) -> Weights | None:
-        return ray.get(self._store.fetch.remote(held_version))  # pyright: ignore[reportReturnType]
+        return self._answer(self._store.fetch.remote(held_version))
+
+    @staticmethod
+    def _answer(call: Any) -> Any:
+        try:
+            return ray.get(call, timeout=STORE_SECONDS)
+        except RayError as error:
+            raise ChannelDown(f"The Ray actor that holds the weights does not answer: {error}") from None
 
 
 class Worker:
+    """A role is built by the first call and not by the constructor, whose errors Ray would turn into text."""
+
     role: str
 
     def __init__(self) -> None:
@@ -70,11 +92,14 @@ class ReplayWorker(Worker):
         self._replay = Replay(settings, seed)
         self._per_fetch = max(STEPS_PER_FETCH // settings.batch_steps, 1)
         self._changed = asyncio.Condition()
+        self._unsaved: deque[bytes] = deque()
 
-    async def insert(self, parcel: Parcel) -> None:
-        """Store the sequences, and return when the limiter lets actors go on."""
+    async def insert(self, parcel: Parcel) -> bool:
+        """Store the sequences, and return when the limiter lets actors go on. Says whether that took a wait."""
         self._replay.insert(parcel)
+        held_back = not self._replay.limiter.can_insert
         await self._until(lambda: self._replay.limiter.can_insert)
+        return held_back
 
     async def exchange(self, feedback: list[tuple[np.ndarray, np.ndarray]]) -> list[Sample]:
         """Take new priorities and give some samples, or none if the limiter allows none for a while."""
@@ -98,6 +123,20 @@ class ReplayWorker(Worker):
     def snapshot(self, saved_end: int) -> tuple[ReplayState, Segment]:
         return self._replay.snapshot(saved_end)
 
+    def begin_snapshot(self, saved_end: int) -> tuple[ReplayState, int]:
+        """The state, and the first id of the new sequences, which `next_sequences` then hands out."""
+        state, new = self.snapshot(saved_end)
+        self._unsaved = deque(new.blobs)
+        return state, new.start
+
+    def next_sequences(self) -> list[bytes]:
+        """Few enough that other calls hardly wait, and that the object store holds them. Empty at the end."""
+        blobs, size = [], 0
+        while self._unsaved and size < SNAPSHOT_PART_BYTES:
+            blobs.append(self._unsaved.popleft())
+            size += len(blobs[-1])
+        return blobs
+
     def load(self, segment: Segment) -> None:
         self._replay.load(segment)
 
@@ -118,32 +157,43 @@ class LearnerWorker(Worker):
         replay: Any,
         channel: WeightChannel,
     ) -> None:
+        """With 0 `threads`, this node's cores and GPU decide."""
         super().__init__()
+        self._settings, self._probe, self._seed, self._state, self._threads = settings, probe, seed, state, threads
+        self._replay = replay
+        self._publisher = Publisher(channel, lambda: self._learner.weights())
+
+    @cached_property
+    def _learner(self) -> "Learner":
         from ..learner.learner import Learner
+
+        check_device(self._settings)
+        learner = Learner(self._settings, self._probe.spec, self._seed)
+        use_threads(self._threads or learner_threads(self._settings, gpu=learner.device.type == "cuda"))
+        learner.begin(self._state, self._probe.observations)
+        self._state = None
+        return learner
+
+    @cached_property
+    def _batches(self) -> "Prefetcher":
         from ..learner.prefetch import Prefetcher
 
-        use_threads(threads)
-        self._learner, self._channel = Learner(settings, probe.spec, seed), channel
-        self._learner.begin(state, probe.observations)
-        channel.publish(self._learner.weights())
-        self._batches = Prefetcher(lambda feedback: ray.get(replay.exchange.remote(feedback)), self._learner.open)
+        return Prefetcher(lambda feedback: ray.get(self._replay.exchange.remote(feedback)), self._learner.open)
 
     def work(self) -> LearnerReport:
+        learner, busy = self._learner, 0.0
         deadline = time.monotonic() + SLICE_SECONDS
-        while (left := deadline - time.monotonic()) > 0 and (taken := self._batches.take(left)):
+        published = self._publisher.publish(new=False)
+        while published and (left := deadline - time.monotonic()) > 0 and (taken := self._batches.take(left)):
             ids, batch = taken
-            self._batches.give_back(ids, self._learner.update(batch))
-            if self._learner.should_publish:
-                self._channel.publish(self._learner.weights())
-        return self._learner.report()
+            began = time.monotonic()
+            self._batches.give_back(ids, learner.update(batch))
+            published = self._publisher.publish(new=learner.should_publish)
+            busy += time.monotonic() - began
+        return replace(learner.report(), waiting=busy < WAITING_SECONDS)
 
     def state(self) -> LearnerState:
         return self._learner.state()
-
-
-def _prepare_player() -> None:
-    os.nice(PLAYER_NICENESS)
-    use_threads(1)
 
 
 class ActorWorker(Worker):
@@ -153,22 +203,43 @@ class ActorWorker(Worker):
         self, settings: Settings, seeds: np.ndarray, statistics: dict[str, float], replay: Any, channel: WeightChannel
     ) -> None:
         super().__init__()
+        self._arguments = settings, seeds, patient_fetch(channel), statistics
+        self.attach(replay)
+
+    @cached_property
+    def _actor(self) -> "Actor":
         from ..actors.actor import Actor
 
-        _prepare_player()
-        self._actor, self._replay = Actor(settings, seeds, channel.fetch, statistics), replay
+        use_threads(1)
+        actor = Actor(*self._arguments)
+        os.nice(PLAYER_NICENESS)
+        return actor
+
+    def attach(self, replay: Any) -> None:
+        """Send to this replay from now on."""
+        self._replay, self._held_back = replay, False
         self._inserts: deque[Any] = deque()
 
     def work(self, max_steps: int) -> PlayReport:
+        actor, waited = self._actor, 0.0
         deadline = time.monotonic() + SLICE_SECONDS
-        while (left := deadline - time.monotonic()) > 0 and self._actor.unreported_steps < max_steps:
-            if len(self._inserts) >= INSERTS_IN_FLIGHT:
-                with contextlib.suppress(TimeoutError):
-                    ray.get(self._inserts[0], timeout=left)
-                    self._inserts.popleft()
-            elif parcel := self._actor.step():
+        while (now := time.monotonic()) < deadline and actor.unreported_steps < max_steps:
+            # While the learner is behind, nothing is collected ahead: in a large fleet that would add up.
+            if len(self._inserts) >= (1 if self._held_back else INSERTS_IN_FLIGHT):
+                self._await_insert(deadline - now)
+                waited += time.monotonic() - now
+            elif parcel := actor.step():
                 self._inserts.append(self._replay.insert.remote(parcel))
-        return self._actor.report()
+        return replace(actor.report(), waiting=waited > WAITING_SECONDS)
+
+    def _await_insert(self, seconds: float) -> None:
+        try:
+            self._held_back = bool(ray.get(self._inserts[0], timeout=seconds))
+        except GetTimeoutError:
+            return
+        except RayActorError:  # replay is gone, and the driver will attach another
+            time.sleep(seconds)
+        self._inserts.popleft()
 
 
 class EvaluatorWorker(Worker):
@@ -176,15 +247,21 @@ class EvaluatorWorker(Worker):
 
     def __init__(self, settings: Settings, seeds: np.ndarray, channel: WeightChannel) -> None:
         super().__init__()
+        self._arguments = settings, seeds, patient_fetch(channel)
+
+    @cached_property
+    def _evaluator(self) -> "Evaluator":
+        os.nice(PLAYER_NICENESS)
         from ..actors.evaluator import Evaluator
 
-        _prepare_player()
-        self._evaluator = Evaluator(settings, seeds, channel.fetch)
+        use_threads(1)
+        return Evaluator(*self._arguments)
 
     def work(self, max_steps: int, statistics: dict[str, float]) -> PlayReport:
+        evaluator = self._evaluator
         report, deadline = PlayReport(), time.monotonic() + SLICE_SECONDS
         for _ in range(max_steps):
-            report.episodes += self._evaluator.step(statistics)
+            report.episodes += evaluator.step(statistics)
             if time.monotonic() > deadline:
                 break
         return report

@@ -9,8 +9,9 @@ import redis
 from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
 
-from ..config.errors import BadInput, RunFailure
+from ..config.errors import BadInput
 from ..config.messages import Weights
+from .weights import ChannelDown
 
 EXPIRY_SECONDS = 24 * 3600  # clears up after a run that was killed
 
@@ -52,15 +53,15 @@ class RedisWeights:
 
     @cached_property
     def _client(self) -> Any:
-        return self._connect(retries=10)
+        return self._connect(retries=1)
 
     def _connect(self, retries: int) -> Any:
         retry = Retry(ExponentialBackoff(cap=5, base=0.1), retries)
-        return redis.Redis.from_url(self._url, retry=retry, socket_connect_timeout=5, socket_timeout=30)
+        return redis.Redis.from_url(self._url, retry=retry, socket_connect_timeout=2, socket_timeout=5)
 
     @contextlib.contextmanager
     def _explained(self) -> Any:
         try:
             yield
         except redis.RedisError as error:
-            raise RunFailure(f"The Redis server stopped serving weights: {error}") from None
+            raise ChannelDown(f"The Redis server stopped serving weights: {error}") from None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Launch:
     checkpoint: Checkpoint | None
     take_seeds: Callable[[int], np.ndarray]  # gives that many seeds which the run has never used
     channel: WeightChannel | None  # None leaves the choice to the roles
+    tell: Callable[[str], None] = print
+    restarted: Callable[[str], None] = print  # hears of each restart, with its cause
 
     @property
     def bonus_statistics(self) -> dict[str, float]:
@@ -38,16 +40,23 @@ class Process:
     role: str
     pid: int
     node: str
+    name: str = ""
+    local: bool = True  # on the driver's own node
 
 
 @dataclass(frozen=True)
 class Dashboard:
     url: str
-    token_file: Path
+    token_file: Path | None
+
+    def __str__(self) -> str:
+        token = f"the token in {self.token_file}" if self.token_file else "the cluster's token"
+        return f"{self.url} (log in with {token})"
 
 
 class Roles(Protocol):
     dashboard: Dashboard | None
+    concurrent: bool  # whether another thread may take a snapshot while the roles advance
 
     def advance(self, steps_left: int, bonus_statistics: dict[str, float]) -> list[Report]:
         """Work for a short while, collecting little more than `steps_left` steps in all."""
@@ -64,5 +73,21 @@ class Roles(Protocol):
         ...
 
     def processes(self) -> list[Process]: ...
+
+    def cores(self) -> int:
+        """That actors can run on."""
+        ...
+
+    def scale(self, actors: int) -> None:
+        """Move towards this many actors. 0 leaves the count to the roles."""
+        ...
+
+    def rewind(self, checkpoint: Checkpoint | None) -> None:
+        """Start the learner and replay again from a checkpoint, after a method has raised `Lost`."""
+        ...
+
+    def export(self, status: dict[str, Any], metrics: dict[str, float]) -> None:
+        """Offer the latest figures to whatever monitors the roles."""
+        ...
 
     def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]: ...

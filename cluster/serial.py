@@ -4,69 +4,130 @@ import os
 import socket
 import time
 from collections import Counter
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ..actors.actor import Actor
 from ..actors.evaluator import Evaluator
-from ..config.messages import LearnerState, PlayReport, Report
+from ..config.errors import EnvFailure
+from ..config.messages import LearnerState, PlayReport, Report, Weights
 from ..learner.learner import Learner
 from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment
+from ..tracking.checkpoints import Checkpoint
 from .machine import use_threads
+from .restarts import RestartLimit
 from .roles import Dashboard, Launch, Process
-from .weights import WeightStore
+from .weights import Publisher, WeightStore, patient_fetch
+
+Player = TypeVar("Player", Actor, Evaluator)
 
 
 class SerialRoles:
     dashboard: Dashboard | None = None
+    concurrent = False
 
     def __init__(self, launch: Launch) -> None:
-        settings, saved = launch.settings, launch.checkpoint
+        settings = launch.settings
         use_threads(settings.learner.threads or 1)
+        self._launch, self._statistics = launch, launch.bonus_statistics
         self._channel = launch.channel or WeightStore()
-        self.replay = Replay(settings, launch.take_seed())
-        if saved:
-            for segment in saved.segments():
-                self.replay.load(segment)
-            self.replay.restore(saved.replay(), saved.progress.updates)
-        self.learner = Learner(settings, launch.probe.spec, launch.take_seed())
-        self.learner.begin(saved and saved.learner(), launch.probe.observations)
-        self._channel.publish(self.learner.weights())
-        self.actors = [
-            Actor(settings, launch.take_seeds(settings.actor.envs), self._channel.fetch, launch.bonus_statistics)
-            for _ in range(settings.actors or 1)
-        ]
+        self._failures = RestartLimit(settings.actor.max_restarts)
+        self.rewind(launch.checkpoint)
+        self.actors: list[Actor] = []
+        self.scale(settings.actors)
         self._share = settings.evaluator.share
-        self._evaluator = Evaluator(settings, launch.take_seeds(1), self._channel.fetch) if self._share else None
+        self._evaluator = self._persist("the evaluator", self._new_evaluator) if self._share else None
         self._evaluation_due = 0.0
         self._turn = 0
         self._busy: Counter[str] = Counter()  # nanoseconds
 
+    def rewind(self, checkpoint: Checkpoint | None) -> None:
+        launch = self._launch
+        self.replay = Replay(launch.settings, launch.take_seed())
+        if checkpoint:
+            for segment in checkpoint.segments():
+                self.replay.load(segment)
+            self.replay.restore(checkpoint.replay(), checkpoint.progress.updates)
+        self.learner = Learner(launch.settings, launch.probe.spec, launch.take_seed())
+        self.learner.begin(checkpoint and checkpoint.learner(), launch.probe.observations)
+        # Only the latest weights that were due, so that a repeat on the clock changes nothing in the run.
+        self._weights = self.learner.weights()
+        self._publisher = Publisher(self._channel, lambda: self._weights)
+        self._publisher.publish(new=True)
+
+    def scale(self, actors: int) -> None:
+        while len(self.actors) > (actors or 1):
+            self.actors.pop().close()
+        while len(self.actors) < (actors or 1):
+            self.actors.append(self._persist(f"actor-{len(self.actors)}", self._new_actor))
+
     def advance(self, steps_left: int, bonus_statistics: dict[str, float]) -> list[Report]:
         """One update if one is due, and otherwise one actor's next sequences."""
+        if not self._publisher.publish(new=False):
+            return []
+        self._statistics = bonus_statistics
         began = time.perf_counter_ns()
         sample = self.replay.sample()
-        reports = self._learn(sample) if sample else self._collect(steps_left, bonus_statistics)
+        reports = self._learn(sample) if sample else self._collect(steps_left)
         self._busy["learner" if sample else "actors"] += time.perf_counter_ns() - began
         return reports
 
     def _learn(self, sample: Sample) -> list[Report]:
         self.replay.update(sample.ids, self.learner.update(self.learner.open(sample)))
         if self.learner.should_publish:
-            self._channel.publish(self.learner.weights())
+            self._weights = self.learner.weights()
+            self._publisher.publish(new=True)
         return [self.learner.report()]
 
-    def _collect(self, steps_left: int, bonus_statistics: dict[str, float]) -> list[Report]:
-        actor = self.actors[self._turn % len(self.actors)]
+    def _collect(self, steps_left: int) -> list[Report]:
+        index = self._turn % len(self.actors)
         self._turn += 1
-        while actor.unreported_steps < steps_left:
-            if parcel := actor.step():
-                self.replay.insert(parcel)
-                break
+        actor = self.actors[index]
+        try:
+            while actor.unreported_steps < steps_left:
+                if parcel := actor.step():
+                    self.replay.insert(parcel)
+                    break
+        except EnvFailure as failure:
+            self.actors[index] = self._persist(f"actor-{index}", self._new_actor, failure)
+            return []
         report, evaluation = actor.report(), PlayReport()
         self._evaluation_due += report.steps * self._share
         while self._evaluator and self._evaluation_due >= 1:
             self._evaluation_due -= 1
-            evaluation.episodes += self._evaluator.step(bonus_statistics)
+            try:
+                evaluation.episodes += self._evaluator.step(self._statistics)
+            except EnvFailure as failure:
+                self._evaluator = self._persist("the evaluator", self._new_evaluator, failure)
         return [report, evaluation]
+
+    def _persist(self, name: str, build: Callable[[], Player], failure: EnvFailure | None = None) -> Player:
+        """Build a player, as often as its environment's failures are allowed."""
+        while True:
+            if failure:
+                self._failures.spend(name, str(failure))
+                self._launch.restarted(f"Restarting {name}. {failure}")
+            try:
+                return build()
+            except EnvFailure as again:
+                failure = again
+
+    def _new_actor(self) -> Actor:
+        settings = self._launch.settings
+        return Actor(settings, self._launch.take_seeds(settings.actor.envs), self._fetch, self._statistics)
+
+    def _new_evaluator(self) -> Evaluator:
+        return Evaluator(self._launch.settings, self._launch.take_seeds(1), self._fetch)
+
+    def _fetch(self, held_version: int) -> Weights | None:
+        """A new player cannot wait for the channel, as it would hold up the learner that fills it."""
+        return self._weights if held_version < 0 else patient_fetch(self._channel)(held_version)
+
+    def cores(self) -> int:
+        return 1
+
+    def export(self, status: dict[str, Any], metrics: dict[str, float]) -> None:
+        """Nothing monitors a serial run."""
 
     def drain(self) -> list[Report]:
         return []
@@ -79,7 +140,7 @@ class SerialRoles:
 
     def processes(self) -> list[Process]:
         roles = ["actor"] * len(self.actors) + ["learner", "replay"] + ["evaluator"] * bool(self._evaluator)
-        return [Process(role, os.getpid(), socket.gethostname()) for role in roles]
+        return [Process(role, os.getpid(), socket.gethostname(), role) for role in roles]
 
     def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]:
         return self.learner.state(), *self.replay.snapshot(saved_sequences)

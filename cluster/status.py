@@ -5,6 +5,7 @@ import os
 import time
 from collections import deque
 from dataclasses import asdict, dataclass, field
+from statistics import fmean
 
 import psutil
 
@@ -40,6 +41,9 @@ class Status:
     dashboard_token_file: str | None = None
     processes: list[Process] = field(default_factory=list)
     error: str | None = None
+    actors: int = 0
+    cores: int = 0
+    weight_staleness: float | None = None
 
     def as_dict(self) -> dict:
         return asdict(self)
@@ -50,12 +54,15 @@ class Observer:
 
     def __init__(self, settings: Settings, tracker: Tracker, roles: Roles, deadline: float | None) -> None:
         self._settings, self._tracker, self._roles, self._deadline = settings, tracker, roles, deadline
-        self._first_frames = tracker.progress.frames
+        self._first_frames, self._first_updates = tracker.progress.frames, tracker.progress.updates
         self._history: deque[tuple[float, int, int]] = deque()
 
     def status(self) -> Status:
         progress, replay, dashboard = self._tracker.progress, self._roles.replay_stats(), self._roles.dashboard
-        started = progress.frames > self._first_frames
+        # After a resume, actors may collect for a while before the learner is up.
+        started = progress.frames > self._first_frames and (
+            progress.updates > self._first_updates or progress.updates >= replay.updates_due or not progress.updates
+        )
         now = time.monotonic()
         while self._history and (not started or (len(self._history) > 1 and self._history[1][0] < now - RATE_SECONDS)):
             self._history.popleft()
@@ -66,6 +73,7 @@ class Observer:
         limits = [(self._settings.frames - progress.frames) / rate] if rate else []
         limits += [] if self._deadline is None else [self._deadline - now]
         trained = progress.updates * self._settings.batch_steps
+        processes = self._roles.processes()
         return Status(
             state="starting" if not started else "training" if progress.updates else "filling",
             frames_target=self._settings.frames,
@@ -84,16 +92,19 @@ class Observer:
             actor_score=self._tracker.recent_score("actor"),
             evaluator_score=self._tracker.recent_score("evaluator"),
             dashboard_url=dashboard and dashboard.url,
-            dashboard_token_file=dashboard and str(dashboard.token_file),
-            processes=self._roles.processes(),
+            dashboard_token_file=str(dashboard.token_file) if dashboard and dashboard.token_file else None,
+            processes=processes,
+            actors=sum(process.role == "actor" for process in processes),
+            cores=self._roles.cores(),
+            weight_staleness=fmean(self._tracker.staleness) if self._tracker.staleness else None,
         )
 
 
 def system_figures(status: Status) -> dict[str, float]:
-    """Speed, replay's size, and each role's resident memory and CPU seconds."""
+    """Speed, replay's size, and the resident memory and CPU seconds of each role on this node."""
     names = ("frames_per_second", "updates_per_second", "replay_ratio", "replay_steps", "replay_bytes")
     figures = {name: getattr(status, name) for name in names}
-    for pid, role in ({p.pid: p.role for p in status.processes} | {os.getpid(): "driver"}).items():
+    for pid, role in ({p.pid: p.role for p in status.processes if p.local} | {os.getpid(): "driver"}).items():
         with contextlib.suppress(psutil.NoSuchProcess):
             process = psutil.Process(pid)
             usage = {f"memory/{role}": process.memory_info().rss, f"cpu_seconds/{role}": sum(process.cpu_times()[:2])}

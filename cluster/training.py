@@ -1,26 +1,30 @@
-"""One invocation of training: checks everything, opens the run folder, starts the roles and drives them."""
+"""One invocation of training: checks everything, opens the run folder, and sees the job through."""
 
+import errno
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
+from ..config.errors import BadInput, RunFailure
 from ..config.resolve import resume
 from ..config.settings import Settings
 from ..envs.make import probe, protocol
-from ..envs.seeds import env_seeds
-from ..tracking.checkpoints import Checkpoints, Progress
-from ..tracking.folder import RunFolder
-from ..tracking.logs import Logs
-from ..tracking.metrics import Tracker
-from .driver import Driver
+from ..tracking.checkpoints import Checkpoints
+from ..tracking.folder import LIVE_STATES, RunFolder
+from .address import HeadAddress
+from .child import Link, run_in_child
 from .interruption import Interruption
+from .job import Job
 from .machine import check_device, check_memory
+from .restarts import Lost
 from .roles import Launch, Roles
 from .status import Status
+from .user_code import user_modules
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Invocation:
     minutes: float | None = None
     serial: bool = False
     redis_url: str | None = None
+    address: str | None = None  # of an existing Ray cluster's head
 
 
 def train(
@@ -44,11 +49,18 @@ def train(
     started = time.monotonic()
     folder = RunFolder(invocation.run_dir)
     settings = _settle(folder, wanted, chosen)
-    check_device(settings)
+    head = None if invocation.address is None else HeadAddress.parse(invocation.address)
+    if head and invocation.serial:
+        raise BadInput("--serial runs without Ray, so it cannot use --address. Leave one out.")
+    if not head:  # a cluster's GPU may be on another node
+        check_device(settings)
     probed = probe(settings)
     check_memory(settings, probed)
-    with ExitStack() as stack:
+    modules = user_modules(settings.env) if head else []
+    with _room_explained(folder.path), ExitStack() as stack:
         channel = None
+        if head:
+            head.require()
         if invocation.redis_url is not None:
             from .redis_weights import RedisWeights
 
@@ -56,52 +68,23 @@ def train(
         stack.enter_context(folder.locked())
         settings = _settle(folder, wanted, chosen)  # again, as another process may have begun a run meanwhile
         checkpoints = Checkpoints(folder.path)
-        saved = checkpoints.latest(tell)
-        progress = saved.progress if saved else Progress()
-        if progress.frames >= settings.frames:
-            tell(f"{folder.path} has already trained for {progress.frames:,} frames. Raise --frames to go on.")
+        deadline = None if invocation.minutes is None else started + invocation.minutes * 60
+        before = folder.last_status()
+        restarts = before.get("restarts", 0) + (before.get("state") in LIVE_STATES)
+        job = Job(settings, probed, folder, checkpoints, checkpoints.latest(tell), channel, started, deadline, restarts)
+        if job.progress.frames >= settings.frames:
+            if before.get("state") in LIVE_STATES:  # it was killed just after its last save
+                folder.write_status(replace(job.starting(), state="finished").as_dict())
+            tell(f"{folder.path} has already trained for {job.progress.frames:,} frames. Raise --frames to go on.")
             return None
         folder.record(settings, chosen, protocol(settings))
-        beginning = f"Resuming at frame {progress.frames:,}" if saved else "Starting"
+        folder.clear_requests()
+        beginning = f"Resuming at frame {job.progress.frames:,}" if job.saved else "Starting"
         tell(f"{beginning}: {settings.env}, agent {settings.agent}, size {settings.size}, in {folder.path}")
         if (warmup := settings.replay.warmup * probed.spec.frames_per_step) > settings.frames:
             tell(f"Nothing will be learned in {settings.frames:,} frames: replay.warmup takes {warmup:,}.")
-
-        counters = progress.frames, progress.updates, progress.episodes, progress.seconds
-        status = Status("starting", settings.frames, settings.replay.ratio, *counters)
-
-        def publish(latest: Status) -> None:
-            nonlocal status
-            status = latest
-            folder.write_status(status.as_dict())
-            show(status)
-
-        def end(state: str, error: str | None = None) -> None:
-            gone = {"dashboard_url": None, "dashboard_token_file": None, "seconds_left": None}
-            publish(replace(status, state=state, error=error, processes=[], **gone))
-
-        def take_seeds(count: int) -> np.ndarray:
-            return env_seeds(settings.seed, folder.take_seed_slots(count), count)
-
-        publish(status)
-        logs = stack.enter_context(closing(Logs(folder.path, progress.log_sizes, progress.frames)))
-        tracker = Tracker(logs, progress, probed.spec.frames_per_step, started)
-        deadline = None if invocation.minutes is None else started + invocation.minutes * 60
-        interruption = stack.enter_context(closing(Interruption()))
-        try:
-            with _start_roles(Launch(settings, probed, saved, take_seeds, channel), serial=invocation.serial) as roles:
-                if roles.dashboard:
-                    tell(
-                        f"Ray dashboard: {roles.dashboard.url} (log in with the token in {roles.dashboard.token_file})"
-                    )
-                driver = Driver(settings, probed.spec.frames_per_step, roles, tracker, checkpoints, deadline)
-                status = driver.run(lambda: interruption.signal is not None, publish)
-        except BaseException as error:
-            with suppress(OSError):  # a full disk must not hide the first error
-                end("failed", str(error) or type(error).__name__)
-            raise
-        end("finished" if interruption.signal is None else "stopped")
-        return interruption.signal
+        work = partial(job.drive, partial(_start_roles, serial=invocation.serial, head=head, modules=modules))
+        return _see_through(job, work if invocation.serial else partial(_supervise, job, work, head), tell, show)
 
 
 def _settle(folder: RunFolder, wanted: Settings, chosen: Sequence[str]) -> Settings:
@@ -111,19 +94,82 @@ def _settle(folder: RunFolder, wanted: Settings, chosen: Sequence[str]) -> Setti
     return resume(folder.settings(), wanted, chosen, folder.manifest()["chosen"])
 
 
-def _start_roles(launch: Launch, *, serial: bool) -> AbstractContextManager[Roles]:
+def _see_through(
+    job: Job, work: Callable[[Link], None], tell: Callable[[str], None], show: Callable[[Status], None]
+) -> int | None:
+    """Do the work, with the folder's status kept true from its start to its end."""
+    status = job.starting()
+
+    def publish(latest: Status) -> None:
+        nonlocal status
+        status, job.restarts = latest, latest.restarts
+        job.folder.write_status(status.as_dict())
+        show(status)
+
+    def end(state: str, error: str | None = None) -> None:
+        gone = {"dashboard_url": None, "dashboard_token_file": None, "seconds_left": None}
+        publish(replace(status, state=state, error=error, processes=[], **gone))
+
+    with closing(Interruption()) as interruption:
+        publish(status)
+        try:
+            work(Link(tell, publish, lambda: interruption.signal is not None))
+        except BaseException as error:
+            with suppress(OSError):  # a full disk must not hide the first error
+                end("failed", str(error) or type(error).__name__)
+            raise
+        end("finished" if interruption.signal is None else "stopped")
+        return interruption.signal
+
+
+def _supervise(job: Job, work: Callable[[Link], None], head: HeadAddress | None, link: Link) -> None:
+    """Do the work in a child, and begin again from the last checkpoint whenever Ray is lost."""
+    while True:
+        try:
+            return run_in_child(work, link)
+        except Lost as loss:
+            if not job.fall_back(loss, link):
+                return
+        while head and not head.answers():
+            link.show(job.starting())
+            if job.over(link):
+                return
+
+
+def _start_roles(
+    launch: Launch, *, serial: bool, head: HeadAddress | None, modules: list[Path]
+) -> AbstractContextManager[Roles]:
     if serial:
         from .serial import SerialRoles
 
         return closing(SerialRoles(launch))
-    return _ray_roles(launch)
+    return _ray_roles(head, modules, launch)
 
 
 @contextmanager
-def _ray_roles(launch: Launch) -> Iterator[Roles]:
+def _ray_roles(head: HeadAddress | None, modules: list[Path], launch: Launch) -> Iterator[Roles]:
     from .local_ray import local_ray
+    from .remote_ray import remote_ray
 
-    with local_ray() as dashboard:
+    with remote_ray(head, modules) if head else local_ray() as dashboard:
+        import ray
+
+        from .membership import exit_when_lost
         from .ray_roles import RayRoles
 
-        yield RayRoles(launch, dashboard)
+        context = ray.get_runtime_context()
+        with exit_when_lost(str(context.gcs_address), context.get_node_id()):
+            yield RayRoles(launch, dashboard, shared=head is not None)
+
+
+@contextmanager
+def _room_explained(run: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise RunFailure(
+            f"Cannot write in {run}: {error.strerror}. Earlier checkpoints are whole. "
+            "Free some space, and the same command resumes."
+        ) from error

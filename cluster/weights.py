@@ -1,8 +1,19 @@
 """Weights go from the learner to the actors by version."""
 
+import time
+from collections.abc import Callable
 from typing import Protocol
 
+from ..config.errors import RunFailure
 from ..config.messages import Weights
+
+REPEAT_SECONDS = 5.0
+RETRY_SECONDS = 0.5
+OUTAGE_SECONDS = 600
+
+
+class ChannelDown(RunFailure):
+    """The channel cannot be reached just now."""
 
 
 class WeightChannel(Protocol):
@@ -24,3 +35,38 @@ class WeightStore:
 
     def fetch(self, held_version: int) -> Weights | None:
         return self._weights if self._weights and self._weights.version != held_version else None
+
+
+class Publisher:
+    """The learner's end of a channel, which may go down and may come back empty."""
+
+    def __init__(self, channel: WeightChannel, weights: Callable[[], Weights]) -> None:
+        self._channel, self._weights = channel, weights
+        self._published = time.monotonic()
+        self._due = True
+
+    def publish(self, *, new: bool) -> bool:
+        """Publish if there are `new` weights or none have gone out for a while. False means: do not train on yet."""
+        self._due |= new or time.monotonic() > self._published + REPEAT_SECONDS
+        if self._due:
+            try:
+                self._channel.publish(self._weights())
+            except ChannelDown:
+                if time.monotonic() > self._published + OUTAGE_SECONDS:
+                    raise
+                time.sleep(RETRY_SECONDS)
+            else:
+                self._published, self._due = time.monotonic(), False
+        return not self._due
+
+
+def patient_fetch(channel: WeightChannel) -> Callable[[int], Weights | None]:
+    """A player's end of a channel. While that is down, the player keeps the weights that it has."""
+
+    def fetch(held_version: int) -> Weights | None:
+        try:
+            return channel.fetch(held_version)
+        except ChannelDown:
+            return None
+
+    return fetch

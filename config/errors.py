@@ -16,6 +16,10 @@ class NotFinite(RunFailure):
     """A NaN or an infinity turned up. It is raised before the value is stored anywhere."""
 
 
+class EnvFailure(RunFailure):
+    """An environment crashed or hung. Its actor can start again with new ones."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence naming the known word nearest to `word`, with a leading space; empty if none is near."""
     by_lower = {name.lower(): name for name in known}

@@ -32,6 +32,7 @@ class LearnerReport:
     new_updates: int
     sums: dict[str, np.ndarray]  # over the new updates
     latest: dict[str, float]
+    waiting: bool = False  # for the actors, for much of the time
 
 
 @dataclass
@@ -42,6 +43,8 @@ class PlayReport:
     episodes: list[Episode] = field(default_factory=list)
     moments: dict[str, np.ndarray] = field(default_factory=dict)  # count, sum and sum of squares
     bonus_statistics: dict[str, float] = field(default_factory=dict)
+    weights_version: int | None = None  # that an actor now plays with
+    waiting: bool = False  # for the learner, for much of the time
 
 
 Report = LearnerReport | PlayReport

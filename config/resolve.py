@@ -22,6 +22,8 @@ ADJUSTABLE = (
     "network.precision",
     "learner.threads",
     "actor.envs",
+    "actor.timeout_seconds",
+    "actor.max_restarts",
     "evaluator.share",
     "tracking.log_frames",
     "tracking.checkpoint_minutes",

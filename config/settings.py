@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+MAX_ACTORS = 4096
+
 
 def _count(value: Any) -> Any:
     """Read `1e7`, `10M` and `2.5k` as whole numbers."""
@@ -134,6 +136,8 @@ class LearnerSettings(Section):
 class ActorSettings(Section):
     envs: Annotated[Positive, Field(le=1024)] = 16
     refresh_steps: Positive = 100
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 30.0
+    max_restarts: Annotated[Count, Field(ge=0)] = 3
 
 
 class EvaluatorSettings(Section):
@@ -161,7 +165,7 @@ class Settings(Section):
     size: str = "paper"
     seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
     frames: Annotated[Positive, Field(lt=2**63)] = 35_000_000_000
-    actors: Annotated[Count, Field(ge=0, le=4096)] = 0
+    actors: Annotated[Count, Field(ge=0, le=MAX_ACTORS)] = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     env_args: dict[str, Any] = {}
     network: NetworkSettings = NetworkSettings()

@@ -10,6 +10,7 @@ from ..config.settings import AtariProtocol, Settings
 from ..config.spec import EnvSpec
 from .atari import REPEAT, SIDE, make_atari
 from .batch import EnvBatch
+from .guard import START_FACTOR, time_limit
 from .gym import make_gym
 from .names import atari_roms, is_atari
 from .seeds import PROBE_SLOT, env_seeds
@@ -18,9 +19,9 @@ PROBE_STEPS = 256
 
 
 def make_envs(settings: Settings, count: int, *, single: bool = False) -> EnvBatch:
-    """`count` environments. `single` asks for plain ones, whose screen and RAM can be read."""
+    """`count` environments. Each is a plain one whose screen and RAM can be read, whatever `single` says."""
     if is_atari(settings.env):
-        return make_atari(atari_roms()[settings.env], AtariProtocol(**settings.env_args), count, single=single)
+        return make_atari(atari_roms()[settings.env], AtariProtocol(**settings.env_args), count)
     return make_gym(settings.env, settings.env_args, count)
 
 
@@ -42,10 +43,14 @@ def probe(settings: Settings) -> Probe:
     """Play a few random steps, to catch a broken environment early and to learn its observations' scale."""
     seeds = env_seeds(settings.seed, PROBE_SLOT, 1)
     try:
-        envs = make_envs(settings, 1, single=True)
-        envs.reset(seeds)
+        with time_limit(settings.actor.timeout_seconds * START_FACTOR):
+            envs = make_envs(settings, 1)
+            envs.reset(seeds)
         actions = np.random.default_rng(seeds).integers(envs.spec.actions, size=(PROBE_STEPS, 1))
-        observations = np.concatenate([envs.step(action).observation for action in actions])
+        observations = []
+        for action in actions:
+            with time_limit(settings.actor.timeout_seconds):
+                observations.append(envs.step(action).observation)
         envs.close()
     except (BadInput, RunFailure):
         raise
@@ -54,4 +59,4 @@ def probe(settings: Settings) -> Probe:
             f"{settings.env} failed in a short trial of random steps: {type(error).__name__}: {error}. "
             "Check the environment and its --env-arg values."
         ) from error
-    return Probe(envs.spec, observations)
+    return Probe(envs.spec, np.concatenate(observations))

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from ..config.errors import BadInput
 from ..config.resolve import validate
-from ..config.settings import Settings
+from ..config.settings import MAX_ACTORS, Settings
 from ..config.text import nest, read_file, to_toml
 from .files import write_atomically, write_json
 from .manifest import FORMAT_VERSION, describe_installation
@@ -22,7 +22,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._config, self._manifest = path / "config.toml", path / "manifest.json"
-        self._status = path / "status.json"
+        self._status, self._scale = path / "status.json", path / "control" / "scale.json"
 
     def holds_run(self) -> bool:
         try:
@@ -77,6 +77,32 @@ class RunFolder:
 
     def write_status(self, status: dict[str, Any]) -> None:
         write_json(self._status, status, durable=False)
+
+    def last_status(self) -> dict[str, Any]:
+        """As it was written, or empty if there is none that can be read."""
+        try:
+            return self._read_json(self._status)
+        except BadInput:
+            return {}
+
+    def request_actors(self, count: int) -> None:
+        """Leave a request for the live run's driver."""
+        try:
+            self._scale.parent.mkdir(exist_ok=True)
+            write_json(self._scale, {"actors": count})
+        except OSError as error:
+            raise BadInput(f"Cannot write {self._scale}: {error.strerror}. Scale as the user who trains.") from None
+
+    def requested_actors(self) -> int | None:
+        """None if there is no request. One that is no count of actors is passed over, as it must not end a run."""
+        try:
+            count = self._read_json(self._scale)["actors"]
+        except (BadInput, KeyError, TypeError):
+            return None
+        return count if isinstance(count, int) and 1 <= count <= MAX_ACTORS else None
+
+    def clear_requests(self) -> None:
+        self._scale.unlink(missing_ok=True)
 
     def status(self) -> dict[str, Any]:
         """The last status written, corrected if its writer has died."""

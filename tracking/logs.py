@@ -4,6 +4,7 @@
 # pyright: reportAttributeAccessIssue=false
 
 import json
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,9 @@ class Logs:
         self._board.add_event(Event(wall_time=time.time(), step=frames, summary=summary))
 
     def sizes(self) -> dict[str, int]:
+        """The logs' lengths, once all of that is on the disk."""
+        for file in self._files.values():
+            os.fsync(file.fileno())
         return {name: file.seek(0, 2) for name, file in self._files.items()}
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ from .logs import Logs
 
 RECENT_EPISODES = 20
 RECENT_SHARE = 0.9
+RECENT_REPORTS = 32
 
 
 class Tracker:
@@ -25,6 +26,8 @@ class Tracker:
         self.logged_frames = progress.frames
         self._recent: dict[str, deque[tuple[int, float]]] = defaultdict(lambda: deque(maxlen=RECENT_EPISODES))
         self._latest: dict[str, float] = {}
+        self.last_metrics: dict[str, float] = {}
+        self.staleness: deque[int] = deque(maxlen=RECENT_REPORTS)  # in updates, of the weights that actors play with
         self._open_window()
 
     def _open_window(self) -> None:
@@ -61,6 +64,8 @@ class Tracker:
         progress.frames += report.steps * self._frames_per_step
         progress.episodes += len(report.episodes)
         progress.bonus_statistics = report.bonus_statistics or progress.bonus_statistics
+        if report.weights_version is not None:
+            self.staleness.append(max(progress.updates - report.weights_version, 0))
         for name, moments in report.moments.items():
             self._moments[name] += moments
         for episode in report.episodes:
@@ -82,7 +87,8 @@ class Tracker:
         means |= {f"{source}_score": fmean(scores) for source, scores in self._scores.items()}
         if sigmas := [value for name, value in self._latest.items() if name.startswith("sigma_bar/")]:
             means["sigma_bar"] = fmean(sigmas)
-        self._write("metrics", {name: float(value) for name, value in (means | self._latest).items()})
+        self.last_metrics = {name: float(value) for name, value in (means | self._latest).items()}
+        self._write("metrics", self.last_metrics)
         self.logged_frames = self._progress.frames
         self._open_window()
 

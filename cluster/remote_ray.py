@@ -1,0 +1,97 @@
+"""Joins an existing Ray cluster as a node of it. As with `local_ray`, nothing may import Ray beforehand."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..config.errors import BadInput
+from .address import HeadAddress, own_ip
+from .ray_environment import ENVIRONMENT, OBJECT_STORE_BYTES, sigterm_kept_for_driver, variables
+from .reaper import reaping
+from .restarts import Lost
+from .roles import Dashboard
+
+ASK_SECONDS = 10
+
+
+def start_node(folder: str, **parameters: Any) -> Any:
+    """Start Ray's processes for one node, which is a head unless it is given a `gcs_address`.
+
+    `ray start` would do the same, but takes longer, opens more ports and cannot join a head that is on loopback.
+    """
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    common = {"temp_dir": folder, "object_store_memory": OBJECT_STORE_BYTES, "dashboard_agent_listen_port": 0}
+    try:
+        head = "gcs_address" not in parameters
+        return Node(RayParams(**common, **parameters), head=head, shutdown_at_exit=False, spawn_reaper=False)
+    except Exception as error:  # Ray raises plain exceptions here
+        raise Lost(f"Ray could not start on this machine: {error}") from None
+
+
+@contextmanager
+def joined(head: HeadAddress, cpus: int) -> Iterator[Any]:
+    """A running Ray node that offers `cpus`. Every port is a free one, so that nodes can share a machine."""
+    with ExitStack() as stack:
+        stack.enter_context(variables(ENVIRONMENT))
+        head_ip = _advertised_ip(head)
+        private = tempfile.mkdtemp(prefix="ngu-", dir="/tmp")  # short, because Ray makes sockets below it
+        with sigterm_kept_for_driver():
+            all_started = stack.enter_context(reaping(private))
+            node = start_node(
+                private, gcs_address=f"{head_ip}:{head.port}", node_ip_address=own_ip(head_ip), num_cpus=cpus
+            )
+            all_started()
+        try:
+            node.check_version_info()
+        except RuntimeError as error:
+            raise BadInput(f"{error}\nInstall the same versions of Ray and Python on every node.") from None
+        yield node
+        node.get_gcs_client().drain_nodes([bytes.fromhex(node.node_id)], ASK_SECONDS)  # so that nobody waits for it
+
+
+@contextmanager
+def remote_ray(head: HeadAddress, modules: list[Path]) -> Iterator[Dashboard | None]:
+    """Connect this process through a node of its own. Workers get a copy of `modules`."""
+    with joined(head, cpus=0) as node:
+        import ray
+
+        with sigterm_kept_for_driver():
+            context = ray.init(
+                address=node.gcs_address,
+                logging_level=logging.ERROR,
+                runtime_env={"py_modules": list(map(str, modules))} if modules else None,
+                _node_ip_address=node.node_ip_address,
+                _temp_dir=node.get_temp_dir_path(),
+            )
+        url = os.environ.get("NGU_DASHBOARD_URL") or (context.dashboard_url and f"http://{context.dashboard_url}")
+        token_file = os.environ.get("RAY_AUTH_TOKEN_PATH")
+        try:
+            yield Dashboard(url, Path(token_file) if token_file else None) if url else None
+        finally:
+            ray.shutdown()
+
+
+def _advertised_ip(head: HeadAddress) -> str:
+    """The address by which the cluster knows its head, which need not be the one that the user typed."""
+    from ray._raylet import GcsClient  # pyright: ignore[reportAttributeAccessIssue]
+    from ray.exceptions import AuthenticationError, RayError
+
+    try:
+        nodes = GcsClient(address=str(head)).get_all_node_info(timeout=ASK_SECONDS).values()
+    except AuthenticationError:
+        raise BadInput(
+            f"The Ray head at {head} refused this machine's token. "
+            "Put the cluster's token in RAY_AUTH_TOKEN, or name its file in RAY_AUTH_TOKEN_PATH."
+        ) from None
+    except RayError as error:
+        raise Lost(f"What listens at {head} does not answer as a Ray head: {error}") from None
+    for node in nodes:
+        if node.is_head_node and node.state == node.ALIVE:
+            return node.node_manager_address
+    raise Lost(f"The Ray head at {head} is still starting.")
