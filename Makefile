@@ -3,7 +3,7 @@ PYTHON ?= python3
 GAME ?= MontezumaRevenge
 BIN := .venv/bin
 
-.PHONY: install train test lint
+.PHONY: install train test test-cluster lint
 
 install: .venv/installed
 
@@ -12,6 +12,9 @@ train: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-cluster: .venv/installed-dev
+	$(BIN)/pytest -m cluster $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

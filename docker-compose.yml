@@ -2,7 +2,7 @@
 services:
   head:
     extends: { file: deploy/base.yml, service: node }
-    command: make-secrets ngu head head:6379 --dashboard-host 0.0.0.0
+    command: make-secrets ngu head head:6379 --state-dir /home/ngu/head --dashboard-host 0.0.0.0
     environment:
       RAY_AUTH_TOKEN_PATH: /secrets/ray-token
       RAY_PROMETHEUS_HOST: http://prometheus:9090
@@ -39,6 +39,7 @@ services:
       RAY_AUTH_TOKEN_PATH: /secrets/ray-token
       NGU_DASHBOARD_URL: http://127.0.0.1:${NGU_DASHBOARD_PORT:-8265}
     volumes: ["runs:/runs", "secrets:/secrets:ro", "${NGU_WORKSPACE:-./deploy/workspace}:/workspace:ro"]
+    cpu_shares: 4096 # where cores are short the learner comes first: it cannot be split, and actors can
     restart: on-failure:10 # a finished run exits with 0, and stays finished
     stop_grace_period: 5m # it saves first
     depends_on:

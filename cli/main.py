@@ -123,11 +123,14 @@ def head(
     address: Annotated[str, typer.Argument(metavar="HOST:PORT", help="This machine, as the other nodes reach it.")],
     dashboard_host: Annotated[str, typer.Option(help="Where the dashboard listens.")] = "127.0.0.1",
     dashboard_port: Annotated[int, typer.Option(min=1, max=65535)] = 8265,
+    state_dir: Annotated[
+        Path | None, typer.Option(help="Keep Ray's state here, so that runs outlast a restart.")
+    ] = None,
 ) -> None:
     """Run the head of a Ray cluster, which contacts nothing outside it."""
     from ..cluster import nodes
 
-    nodes.serve_head(HeadAddress.parse(address), dashboard_host, dashboard_port, out.print)
+    nodes.serve_head(HeadAddress.parse(address), dashboard_host, dashboard_port, state_dir, out.print)
 
 
 @app.command()

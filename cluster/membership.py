@@ -1,37 +1,49 @@
-"""Notices when this machine is no longer part of its Ray cluster."""
+"""Which nodes a Ray cluster has, and whether this machine is still one of them."""
 
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from ray._raylet import GcsClient, NodeID  # pyright: ignore[reportAttributeAccessIssue]
 from ray.exceptions import RayError
 
 ASK_SECONDS = 4
-MAX_MISSES = 4
+MAX_MISSES = 6  # a replaced head refuses at once; one that is away has about 30 s to come back
 
 
-@contextmanager
-def exit_when_lost(address: str, node_id: str) -> Iterator[None]:
-    """End this process once the head at `address` has gone, has been replaced, or has given the node up.
+class Membership:
+    """Asks the head at `address`. Unlike `ray.nodes`, it raises when the head is gone, and does not abort."""
 
-    Raising would not do, since a call into Ray may by then be waiting for good.
-    """
-    client, done = GcsClient(address=address), threading.Event()
+    def __init__(self, address: str) -> None:
+        self._client = GcsClient(address=address)
 
-    def watch() -> None:
-        misses = 0
-        while not done.wait(1):
-            if misses >= MAX_MISSES:
-                os._exit(1)
-            try:
-                misses = 0 if client.check_alive([NodeID.from_hex(node_id)], ASK_SECONDS)[0] else MAX_MISSES
-            except RayError:
-                misses += 1
+    def nodes(self) -> list[Any]:
+        """The live nodes, as Ray's `GcsNodeInfo`."""
+        everything = self._client.get_all_node_info(timeout=ASK_SECONDS).values()
+        return [node for node in everything if node.state == node.ALIVE]
 
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+    @contextmanager
+    def exit_when_lost(self, node_id: str) -> Iterator[None]:
+        """End this process once the head has gone, has been replaced, or has given that node up.
+
+        Raising would not do, since a call into Ray may by then be waiting for good.
+        """
+        done = threading.Event()
+
+        def watch() -> None:
+            misses = 0
+            while not done.wait(0.5):
+                if misses >= MAX_MISSES:
+                    os._exit(1)
+                try:
+                    misses = 0 if self._client.check_alive([NodeID.from_hex(node_id)], ASK_SECONDS)[0] else MAX_MISSES
+                except RayError:
+                    misses += 1
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()

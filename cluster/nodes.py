@@ -27,8 +27,13 @@ HEALTH_CHECKS = {
 }
 
 
-def serve_head(head: HeadAddress, dashboard_host: str, dashboard_port: int, tell: Callable[[str], None]) -> None:
-    """Run a head that offers no cores and contacts nothing, until a signal comes."""
+def serve_head(
+    head: HeadAddress, dashboard_host: str, dashboard_port: int, state: Path | None, tell: Callable[[str], None]
+) -> None:
+    """Run a head that offers no cores and contacts nothing, until a signal comes.
+
+    With a `state` folder, the next head takes over this one's nodes and roles, and they work on meanwhile.
+    """
     if not (os.environ.get("RAY_AUTH_TOKEN") or Path(os.environ.get("RAY_AUTH_TOKEN_PATH", "")).is_file()):
         raise BadInput(
             "A head needs a token, which every node then shares. "
@@ -41,6 +46,8 @@ def serve_head(head: HeadAddress, dashboard_host: str, dashboard_port: int, tell
         raise BadInput(f"Cannot listen at {head}: {error.strerror}. Give an address of this machine.") from None
     private, homes = private_home()
     environment = HEALTH_CHECKS | os.environ | ENVIRONMENT | homes | {"RAY_AUTH_MODE": "token"}
+    if state:
+        environment |= {"RAY_gcs_storage": "rocksdb", "RAY_gcs_storage_path": str(state.absolute())}
     with closing(Interruption()) as interruption, variables(environment), reaping(private) as all_started:
         node = start_node(
             private,
@@ -73,10 +80,10 @@ def serve_worker(head: HeadAddress, actors: int, tell: Callable[[str], None]) ->
 
 def _offer(head: HeadAddress, actors: int, link: Link) -> None:
     with joined(head, actors) as node:
-        from .membership import exit_when_lost
+        from .membership import Membership
 
         link.tell(f"Joined as {node.node_ip_address}, with room for {actors} of a run's actors")
-        with exit_when_lost(node.gcs_address, node.node_id):
+        with Membership(node.gcs_address).exit_when_lost(node.node_id):
             _keep_up(node, link.stopping)
 
 

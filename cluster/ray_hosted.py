@@ -13,6 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..config.errors import BadInput, RunFailure
 from ..config.messages import Report
+from .membership import Membership
 from .ray_workers import Worker
 from .restarts import Lost
 from .roles import Process
@@ -32,12 +33,12 @@ class Nodes:
     addresses: dict[str, str]
 
     @classmethod
-    def now(cls) -> "Nodes":
-        live = [node for node in ray.nodes() if node["Alive"]]
+    def of(cls, cluster: Membership) -> "Nodes":
+        live = {node.node_id.hex(): node for node in cluster.nodes()}
         return cls(
             ray.get_runtime_context().get_node_id(),
-            {node["NodeID"]: node["Resources"].get("CPU", 0) for node in live},
-            {node["NodeID"]: node["NodeManagerAddress"] for node in live},
+            {name: node.resources_total.get("CPU", 0) for name, node in live.items()},
+            {name: node.node_manager_address for name, node in live.items()},
         )
 
 

@@ -1,9 +1,11 @@
 """The driver's side of the roles on Ray: starts them and keeps them supplied with calls."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import ray
+from ray.exceptions import RayError
 
 from ..config.messages import LearnerState, Report
 from ..config.settings import MAX_ACTORS
@@ -11,6 +13,7 @@ from ..replay.service import ReplayState, ReplayStats, Segment
 from ..tracking.checkpoints import Checkpoint
 from .limits import cores
 from .machine import actor_count, torch_has_gpu
+from .membership import Membership
 from .ray_hosted import Hosted, Nodes, get, start
 from .ray_metrics import RayMetrics
 from .ray_players import CALLS_IN_FLIGHT, Players
@@ -30,7 +33,8 @@ class RayRoles:
     def __init__(self, launch: Launch, dashboard: Dashboard | None, *, shared: bool = False) -> None:
         """`shared` says that the cluster was there before the run, and may gain and lose nodes."""
         self.dashboard, self._launch, self._shared = dashboard, launch, shared
-        settings, self._nodes = launch.settings, Nodes.now()
+        self._cluster = Membership(str(ray.get_runtime_context().gcs_address))
+        settings, self._nodes = launch.settings, Nodes.of(self._cluster)
         # Ray is asked first, since that spares importing torch.
         self._takes_gpu = settings.device != "cpu" and ray.available_resources().get("GPU", 0) >= 1
         gpu = settings.device == "cuda" or (self._takes_gpu and not shared and torch_has_gpu())
@@ -71,7 +75,8 @@ class RayRoles:
 
     def scale(self, actors: int) -> None:
         if self._shared:
-            self._nodes = Nodes.now()
+            with suppress(RayError):  # if the head stays silent, this process is ended
+                self._nodes = Nodes.of(self._cluster)
             if not (self.cores() or self._told_of_no_cores):
                 self._launch.tell("No node offers a core for actors yet. Training goes on when a worker joins.")
             self._told_of_no_cores = not self.cores()

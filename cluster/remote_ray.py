@@ -1,8 +1,11 @@
 """Joins an existing Ray cluster as a node of it. As with `local_ray`, nothing may import Ray beforehand."""
 
+import ipaddress
 import logging
 import os
+import socket
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -39,7 +42,7 @@ def joined(head: HeadAddress, cpus: int) -> Iterator[Any]:
     """A running Ray node that offers `cpus`. Every port is a free one, so that nodes can share a machine."""
     with ExitStack() as stack:
         stack.enter_context(variables(ENVIRONMENT))
-        head_ip = _advertised_ip(head)
+        head_ip = _head_ip(head)
         private = tempfile.mkdtemp(prefix="ngu-", dir="/tmp")  # short, because Ray makes sockets below it
         with sigterm_kept_for_driver():
             all_started = stack.enter_context(reaping(private))
@@ -77,21 +80,23 @@ def remote_ray(head: HeadAddress, modules: list[Path]) -> Iterator[Dashboard | N
             ray.shutdown()
 
 
-def _advertised_ip(head: HeadAddress) -> str:
-    """The address by which the cluster knows its head, which need not be the one that the user typed."""
-    from ray._raylet import GcsClient  # pyright: ignore[reportAttributeAccessIssue]
+def _head_ip(head: HeadAddress) -> str:
+    """The head's address. For a loopback one, that is the address by which the other nodes know it."""
     from ray.exceptions import AuthenticationError, RayError
 
+    from .membership import Membership
+
     try:
-        nodes = GcsClient(address=str(head)).get_all_node_info(timeout=ASK_SECONDS).values()
+        ip, cluster = socket.gethostbyname(head.host), Membership(str(head))
+        nodes = cluster.nodes()
+        while ipaddress.ip_address(ip).is_loopback and not any(node.is_head_node for node in nodes):
+            time.sleep(1)  # it is still starting
+            nodes = cluster.nodes()
     except AuthenticationError:
         raise BadInput(
             f"The Ray head at {head} refused this machine's token. "
             "Put the cluster's token in RAY_AUTH_TOKEN, or name its file in RAY_AUTH_TOKEN_PATH."
         ) from None
-    except RayError as error:
+    except (RayError, OSError) as error:
         raise Lost(f"What listens at {head} does not answer as a Ray head: {error}") from None
-    for node in nodes:
-        if node.is_head_node and node.state == node.ALIVE:
-            return node.node_manager_address
-    raise Lost(f"The Ray head at {head} is still starting.")
+    return next((node.node_manager_address for node in nodes if node.is_head_node), ip)

@@ -154,11 +154,11 @@ def _ray_roles(head: HeadAddress | None, modules: list[Path], launch: Launch) ->
     with remote_ray(head, modules) if head else local_ray() as dashboard:
         import ray
 
-        from .membership import exit_when_lost
+        from .membership import Membership
         from .ray_roles import RayRoles
 
         context = ray.get_runtime_context()
-        with exit_when_lost(str(context.gcs_address), context.get_node_id()):
+        with Membership(str(context.gcs_address)).exit_when_lost(context.get_node_id()):
             yield RayRoles(launch, dashboard, shared=head is not None)
 
 

@@ -7,7 +7,7 @@ x-on-host: &on-host
 services:
   head:
     <<: *on-host
-    command: make-secrets ngu head head:6379
+    command: make-secrets ngu head head:6379 --state-dir /home/ngu/head
     environment:
       RAY_GRAFANA_IFRAME_HOST: http://127.0.0.1:3000
     ports: !reset []

@@ -3,6 +3,6 @@ global:
 
 scrape_configs:
   - job_name: ray
-    authorization: &token { credentials_file: /secrets/ray-token }
+    authorization: &token { type: Bearer, credentials_file: /secrets/ray-token }
     http_sd_configs:
       - { url: "http://head:8265/api/prometheus/sd", refresh_interval: 10s, authorization: *token }

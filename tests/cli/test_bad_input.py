@@ -53,6 +53,9 @@ TRAIN = ["train", "toys:Counter-v0", "--serial", "--run-dir", "run", "--frames",
         ("toys:Counter-v0 --env-arg crash_at=3", "the simulator fell over"),
         ("Pong --config missing.toml", "Cannot read missing.toml"),
         ("CartPole-v1 --redis localhost", "--redis redis://"),
+        ("CartPole-v1 --address ray://head:10001", "Give HOST:PORT"),
+        ("CartPole-v1 --address head:port", "Give HOST:PORT"),
+        ("CartPole-v1 --address 127.0.0.1:1 --serial", "cannot use --address"),
     ],
 )
 def test_it_exits_2_with_the_cause_before_anything_starts(ngu, monkeypatch, command, message):

@@ -13,17 +13,17 @@ from helpers import SUPPORT, wait_for
 NGU = [sys.executable, "-m", "ngu.cli"]
 
 
-class Training:
-    """`ngu train` in the background. Every process that it starts carries its mark, and ends with the `with`."""
+class Command:
+    """A command in the background. Every process that it starts carries its mark, and ends with the `with`."""
 
-    def __init__(self, folder, *options, launcher=NGU):
-        self.folder, self._log, self._mark = folder, folder.with_suffix(".log"), uuid.uuid4().hex
-        with self._log.open("w") as log:
+    def __init__(self, log, *words):
+        self._log, self._mark = log, uuid.uuid4().hex
+        with log.open("w") as file:
             self.process = subprocess.Popen(
-                [*launcher, "train", *map(str, options), "--run-dir", folder],
-                cwd=folder.parent,
+                list(map(str, words)),
+                cwd=log.parent,
                 env=os.environ | {"PYTHONPATH": str(SUPPORT), "NGU_TEST_MARK": self._mark, "SPT_NOENV": "1"},
-                stdout=log,
+                stdout=file,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
@@ -45,6 +45,19 @@ class Training:
         everything = psutil.process_iter(["environ"])
         return [p for p in everything if (p.info["environ"] or {}).get("NGU_TEST_MARK") == self._mark]
 
+    def until_it_says(self, text):
+        wait_for(lambda: text in self.output or self.process.poll() is not None, text)
+        assert text in self.output, self.output
+
+    def wait(self):
+        return self.process.wait(timeout=300)
+
+
+class Training(Command):
+    def __init__(self, folder, *options, launcher=NGU):
+        self.folder = folder
+        super().__init__(folder.with_suffix(".log"), *launcher, "train", *options, "--run-dir", folder)
+
     def status(self):
         path = self.folder / "status.json"
         return json.loads(path.read_text()) if path.exists() else {"state": None}
@@ -58,6 +71,3 @@ class Training:
             return status["state"] == "training" and condition(status) and status
 
         return wait_for(met, "the run")
-
-    def wait(self):
-        return self.process.wait(timeout=300)

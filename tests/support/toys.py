@@ -1,5 +1,8 @@
 """Small environments whose every step can be predicted. Named as `toys:Id`, they also stand for a user's module."""
 
+import os
+import signal
+import time
 from pathlib import Path
 
 import gymnasium
@@ -83,5 +86,31 @@ class Spaces(gymnasium.Env):
         return self.shown, 0.0, False, False, {}
 
 
-for toy in (Counter, Recall, Spaces):
+class Flaky(Recall):
+    """Fails at its 300th step, past the start-up trial, for as long as it can take a file out of `tickets`."""
+
+    def __init__(self, tickets, how="crash"):
+        super().__init__()
+        self.tickets, self.how, self.lifetime = Path(tickets), how, 0
+
+    def step(self, action):
+        self.lifetime += 1
+        if self.lifetime == 300 and (ticket := next(self.tickets.iterdir(), None)):
+            ticket.unlink()
+            if self.how == "crash":
+                raise OSError("the simulator fell over")
+            if self.how == "freeze":  # no signal handler can run
+                os.kill(os.getpid(), signal.SIGSTOP)
+            time.sleep(3600)
+        return super().step(action)
+
+
+def tickets(folder, count):
+    folder.mkdir(exist_ok=True)
+    for index in range(count):
+        (folder / str(index)).touch()
+    return ["--env-arg", f"tickets={folder}"]
+
+
+for toy in (Counter, Recall, Spaces, Flaky):
     gymnasium.register(f"{toy.__name__}-v0", toy)

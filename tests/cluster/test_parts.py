@@ -1,0 +1,133 @@
+"""The small pieces of supervision, without Ray."""
+
+import os
+import random
+import signal
+import sys
+from collections import Counter
+
+import pytest
+
+from ngu.cluster import limits, user_code, weights
+from ngu.cluster.address import HeadAddress
+from ngu.cluster.child import Link, run_in_child
+from ngu.cluster.placement import spread
+from ngu.cluster.restarts import Lost, RestartLimit
+from ngu.config.errors import BadInput, RunFailure
+from ngu.config.messages import Weights
+from ngu.envs.names import identify
+
+
+def test_actors_are_spread_by_cores_and_stay_where_they_are():
+    assert spread(6, {"a": 8, "b": 4, "head": 0}, {}) == {"a": 4, "b": 2}
+    assert spread(1, {"a": 1, "b": 1}, {"b": 1}) == {"b": 1}
+    assert spread(3, {"head": 0}, {}) == {}
+    chance = random.Random(0)
+    for _ in range(200):
+        cpus = {str(node): chance.randint(1, 9) for node in range(chance.randint(1, 6))}
+        actors = chance.randint(1, 80)
+        assert spread(sum(cpus.values()), cpus, {}) == cpus
+        shares = spread(actors, cpus, Counter(chance.choices(list(cpus), k=actors)))
+        assert shares.total() == actors
+        assert all(abs(shares[node] - actors * cpus[node] / sum(cpus.values())) < 2 for node in cpus)
+        assert spread(actors, cpus, shares) == shares
+
+
+def test_only_frequent_restarts_of_one_role_end_a_run():
+    now = 0
+    limit = RestartLimit(2, lambda: now)
+    for now in range(0, 6000, 301):  # noqa: B007
+        limit.spend("actor-0", "rare")
+    limit.spend("actor-1", "another's")
+    with pytest.raises(RunFailure, match=r"(?s)the cause.*actor-0 restarted 2 times"):
+        limit.spend("actor-0", "the cause")
+
+
+V2 = {
+    "proc/self/cgroup": "0::/jobs/ours\n",
+    "sys/fs/cgroup/jobs/cpu.max": "250000 100000\n",
+    "sys/fs/cgroup/jobs/ours/cpu.max": "max 100000\n",
+    "sys/fs/cgroup/jobs/ours/memory.max": "5000\n",
+    "sys/fs/cgroup/jobs/ours/memory.stat": "anon 1000\nfile 3500\n",
+}
+V1_IN_A_CONTAINER = {
+    "proc/self/cgroup": "4:memory:/docker/abc\n3:cpu,cpuacct:/docker/abc\n0::/\n",
+    "sys/fs/cgroup/cpu/cpu.cfs_quota_us": "300000\n",
+    "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n",
+    "sys/fs/cgroup/memory/memory.limit_in_bytes": "5000\n",
+    "sys/fs/cgroup/memory/memory.stat": "rss 1\ntotal_cache 3500\ntotal_rss 1000\n",
+}
+
+
+@pytest.mark.parametrize("files", [V2, V1_IN_A_CONTAINER])
+def test_a_containers_limits_bound_the_cores_and_the_memory(tmp_path, monkeypatch, files):
+    monkeypatch.setattr(limits, "ROOT", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    assert limits.cores() == 64
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert (limits.cores(), limits.free_memory()) == (3, 4000)
+
+
+def test_a_learner_waits_out_an_outage_and_refills_an_empty_channel(monkeypatch):
+    class Unreliable(weights.WeightStore):
+        up = True
+
+        def publish(self, new):
+            if not self.up:
+                raise weights.ChannelDown("it is down")
+            super().publish(new)
+
+    monkeypatch.setattr(weights, "RETRY_SECONDS", 0)
+    channel = Unreliable()
+    publisher = weights.Publisher(channel, lambda: Weights(3, b"w"))
+    channel.up = False
+    assert (publisher.publish(new=True), publisher.publish(new=False)) == (False, False)
+    channel.up = True
+    assert (publisher.publish(new=False), channel.fetch(-1)) == (True, Weights(3, b"w"))
+    channel.publish(None)
+    assert (publisher.publish(new=False), channel.fetch(-1)) == (True, None)
+    monkeypatch.setattr(weights, "REPEAT_SECONDS", 0)
+    assert (publisher.publish(new=False), channel.fetch(-1)) == (True, Weights(3, b"w"))
+    monkeypatch.setattr(weights, "OUTAGE_SECONDS", 0)
+    channel.up = False
+    with pytest.raises(RunFailure, match="it is down"):
+        publisher.publish(new=False)
+
+
+def test_a_child_brings_back_its_words_and_errors_and_its_death_is_a_loss(capsys):
+    def work(link):
+        print("printed")
+        link.tell("told")
+        while not link.stopping():
+            pass
+        raise BadInput("its own error")
+
+    told = []
+    link = Link(told.append, told.append, lambda: bool(told))
+    with pytest.raises(BadInput, match="its own error"):
+        run_in_child(work, link)
+    assert (told, capsys.readouterr().out) == (["told"], "printed\n")
+    with pytest.raises(Lost):
+        run_in_child(lambda _: os.kill(os.getpid(), signal.SIGKILL), link)
+
+
+def test_addresses():
+    assert HeadAddress.parse(" head:7000 ") == HeadAddress("head", 7000)
+    assert HeadAddress.parse("10.0.0.5") == HeadAddress("10.0.0.5", 6379)
+
+
+def test_a_users_modules_are_found_with_what_they_import_and_within_a_limit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "walls").mkdir()
+    (tmp_path / "walls/__init__.py").write_text("import numpy")
+    (tmp_path / "unused.py").touch()
+    (tmp_path / "mazes.py").write_text("import walls, toys, gymnasium\ngymnasium.register('Mine-v0', toys.Recall)")
+    found = user_code.user_modules(identify("mazes:Mine-v0").name)
+    assert [path.name for path in found if path.parent == tmp_path] == ["mazes.py", "walls"]
+    assert not {"numpy", "gymnasium", "json", "ngu"} & {path.name for path in found}
+    monkeypatch.setattr(user_code, "MAX_BYTES", 10)
+    with pytest.raises(BadInput, match="install it on every node"):
+        user_code.user_modules("mazes:Mine-v0")
