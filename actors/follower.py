@@ -13,6 +13,8 @@ FetchWeights = Callable[[int], Weights | None]
 class Follower:
     def __init__(self, agent: Agent, fetch: FetchWeights) -> None:
         self.agent, self._fetch = agent, fetch
+        if agent.settings.network.shortcuts:
+            agent.follow()
         self.version = -1
         self._ticks = 0
         self._refresh()

@@ -8,7 +8,7 @@ from ..config.settings import Settings
 from ..config.spec import EnvSpec
 from ..memory.bonus import Bonus
 from ..memory.ngu import NGUBonus
-from ..models.encoder import set_precision
+from ..models.encoder import Encoder, set_precision
 from ..models.inputs import Inputs
 from ..models.qnetwork import QNetwork
 from .td import TemporalDifference
@@ -30,6 +30,15 @@ class Agent(nn.Module):
         self.td = TemporalDifference(settings)
         self.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         set_precision(self, settings.network.precision, device)
+
+    def follow(self) -> None:
+        """Prepare to play: from now on the weights change only by `load_weights`."""
+        for module in self.modules():
+            if isinstance(module, Encoder):
+                module.follow()
+        for weight in self.parameters():
+            if weight.ndim == 2:  # stored column by column, a matrix meets a few rows up to three times as fast
+                weight.data = weight.data.t().contiguous().t()
 
     def dump_weights(self) -> bytes:
         return dump_tensors(self.state_dict())

@@ -44,6 +44,29 @@ def table(rows: Mapping[str, str]) -> Table:
     return grid
 
 
+def speeds(figures: Mapping[str, Any]) -> Table:
+    """What `ngu bench` measured."""
+    precision = "with" if figures["bfloat16"] else "without"
+    shown = Table("", "steps/s", "", title=f"{figures['game']}, {figures['size']}, one thread, {precision} bfloat16")
+    shown.columns[1].justify = "right"
+    for label, key, others in (
+        ("bare emulator", "emulator", {}),
+        ("actor", "actor", {"the emulator": "emulator", "plain": "actor_plain"}),
+        ("actor, plain", "actor_plain", {}),
+        ("learner", "learner", {"plain": "learner_plain"}),
+        ("learner, plain", "learner_plain", {}),
+        ("replay inserts", "replay_inserts", {"at 10 times the size": "replay_inserts_10x"}),
+        ("replay samples", "replay_samples", {"at 10 times the size": "replay_samples_10x"}),
+    ):
+        ratios = (f"{figures[key] / figures[other]:.2f} x {name}" for name, other in others.items())
+        shown.add_row(label, f"{figures[key]:,.0f}", ", ".join(ratios))
+    shown.caption = (
+        f"Replay takes {figures['replay_bytes_per_step']:.0f} bytes a step. "
+        f"Loading weights takes at most {figures['weight_refresh_share']:.1%} of an actor's time."
+    )
+    return shown
+
+
 class ProgressDisplay:
     """A live panel in a terminal, and a line now and then in a log."""
 

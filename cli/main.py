@@ -16,7 +16,7 @@ from ..cluster.address import HeadAddress
 from ..config.errors import BadInput, RunFailure
 from ..config.settings import MAX_ACTORS
 from ..config.text import to_toml
-from .display import ProgressDisplay, console, facts, table
+from .display import ProgressDisplay, console, facts, speeds, table
 from .options import RunOptions
 
 app = typer.Typer(
@@ -116,6 +116,23 @@ def scale(run: Run, actors: Annotated[int, typer.Argument(metavar="N", min=1, ma
 
     scaling.scale(run, actors, err.print)
     out.print(f"{run} is moving to {actors} actor{'s' * (actors > 1)}.")
+
+
+@app.command()
+def bench(
+    size: Annotated[str, typer.Option(help="small or paper.")] = "small",
+    game: Annotated[str, typer.Option(help="An Atari game.")] = "MontezumaRevenge",
+    rounds: Annotated[int, typer.Option(min=1, help="Each figure is the median of this many turns.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Time the emulator, an actor, the learner and replay, on one thread."""
+    from ..experiments import bench as benchmark
+
+    figures = asdict(benchmark.bench(size, rounds, err.print, game))
+    if as_json:
+        print(json.dumps(figures))
+    else:
+        out.print(speeds(figures))
 
 
 @app.command()

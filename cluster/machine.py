@@ -1,5 +1,6 @@
 """How the roles share this machine, and whether a run fits it."""
 
+import ctypes
 import sys
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..envs.make import Probe
 from ..replay.sequence import SequenceCodec
 from .limits import cores, free_memory
 
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from malloc.h
 MAX_LEARNER_THREADS = 8
 SEQUENCE_OVERHEAD = 64  # bytes for its Python object and its priority
 ROW_ESTIMATE = 8  # compressed bytes for a row's rewards and action
@@ -33,7 +35,14 @@ def use_threads(count: int) -> None:
     if sys.platform == "linux":
         import faiss
 
+        _keep_freed_memory()
         faiss.omp_set_num_threads(count)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and every update would then fault the same pages in again."""
+    for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
+        ctypes.CDLL(None).mallopt(option, value)
 
 
 def torch_has_gpu() -> bool:

@@ -20,6 +20,7 @@ ADJUSTABLE = (
     "actors",
     "device",
     "network.precision",
+    "network.shortcuts",
     "learner.threads",
     "actor.envs",
     "actor.timeout_seconds",

@@ -51,6 +51,7 @@ class NetworkSettings(Section):
     skip_connection: bool = False
     whiten: bool = True
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    shortcuts: bool = True
 
 
 class NoiseSettings(Section):

@@ -3,17 +3,17 @@
 It gives the frames of ALE's own vector environment, starts in half the time, and keeps each emulator in reach.
 """
 
-import math
 from typing import Any
 
 import gymnasium
 import numpy as np
 from ale_py import Action, ALEInterface, LoggerMode, roms
-from gymnasium.vector import SyncVectorEnv
+from gymnasium.vector import VectorEnv
 
 from ..config.settings import AtariProtocol
 from ..config.spec import EnvSpec
 from .batch import EnvBatch
+from .shrink import Shrinker
 
 SIDE = 84
 REPEAT = 4
@@ -27,17 +27,26 @@ class SingleAtari(gymnasium.Env):
         self.ale, self._rom, self._protocol = ALEInterface(), str(roms.get_rom_path(rom)), protocol
         self.ale.setFloat("repeat_action_probability", protocol.repeat_action_probability)
         self.ale.loadROM(self._rom)
-        self._actions = self.ale.getLegalActionSet() if protocol.full_action_space else self.ale.getMinimalActionSet()
+        actions = self.ale.getLegalActionSet() if protocol.full_action_space else self.ale.getMinimalActionSet()
+        self._actions = [action.value for action in actions]
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
         self._frames = 0
         # Loading takes as long as hundreds of steps. Only sticky actions and earlier play make a seed need it again.
         self._seed_needs_load = protocol.repeat_action_probability > 0
-        height, width = self.ale.getScreenDims()
-        self._last, self._before = np.zeros((2, height, width), np.uint8)
-        self._rows, self._columns = _area_weights(height), _area_weights(width).T.copy()
+        self.screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)  # the last frame, and the one before
+        self._shrink = Shrinker(1, *self.ale.getScreenDims(), SIDE)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
+        self.begin(seed)
+        return self._observe(), self.info()
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
+        reward, over, cut = self.advance(action)
+        return self._observe(), reward, over, cut, self.info()
+
+    def begin(self, seed: int | None) -> None:
+        """`reset`, without making the observation."""
         super().reset(seed=seed)
         if seed is not None and self._seed_needs_load:
             self.ale.setInt("random_seed", seed % 2**31)
@@ -49,13 +58,13 @@ class SingleAtari(gymnasium.Env):
             if self.ale.game_over():
                 self.ale.reset_game()
         self._frames = 0
-        self._last[:] = self._before[:] = self.ale.getScreenGrayscale()
-        return self._observe(), self._info()
+        self.screens[:] = self.ale.getScreenGrayscale()
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
+    def advance(self, action: int) -> tuple[float, bool, bool]:
+        """`step`, without making the observation: the reward, and whether the game is over or cut off."""
         ale, chosen = self.ale, self._actions[action]
         total, over, cut = 0.0, False, False
-        for screen in (None, None, self._before, self._last):
+        for screen in (None, None, *self.screens[::-1]):
             total += ale.act(chosen)
             self._frames += 1
             over = ale.game_over()
@@ -64,9 +73,11 @@ class SingleAtari(gymnasium.Env):
                 break
             if screen is not None:
                 ale.getScreenGrayscale(screen)
-        return self._observe(), total, over, cut, self._info() if over or cut else {}
+        # ALE's vector environment pools in place, which shows on an episode's last step.
+        np.maximum(*self.screens, out=self.screens[0])
+        return total, over, cut
 
-    def _info(self) -> dict[str, int]:
+    def info(self) -> dict[str, int]:
         ale = self.ale
         return {
             "lives": ale.lives(),
@@ -75,24 +86,48 @@ class SingleAtari(gymnasium.Env):
         }
 
     def _observe(self) -> np.ndarray:
-        # ALE's vector environment pools in place, which shows on an episode's last step.
-        pooled = np.maximum(self._last, self._before, out=self._last).astype(np.float32)
-        # Many small products: one large one would be mostly zeros, and would wake BLAS's threads.
-        shorter = self._rows @ pooled.reshape(-1, self._rows.shape[1], pooled.shape[1])
-        small = shorter.reshape(2, -1, len(self._columns)) @ self._columns
-        return np.rint(small, out=small).astype(np.uint8).reshape(SIDE, SIDE)
+        return self._shrink(self.screens[:1])[0]
 
 
-def _area_weights(source: int) -> np.ndarray:
-    """[outputs, inputs] for the smallest block that repeats when `source` pixels are averaged down to SIDE."""
-    blocks = math.gcd(source, SIDE)
-    edges, pixels = np.linspace(0, source // blocks, SIDE // blocks + 1)[:, None], np.arange(source // blocks)
-    overlap = np.minimum(edges[1:], pixels + 1) - np.maximum(edges[:-1], pixels)
-    return (overlap.clip(min=0) * SIDE / source).astype(np.float32)
+class AtariGames(VectorEnv):
+    """Games side by side, with next-step autoreset. Their screens are shrunk together."""
+
+    def __init__(self, rom: str, protocol: AtariProtocol, count: int) -> None:
+        self.num_envs, self.envs = count, [SingleAtari(rom, protocol) for _ in range(count)]
+        first = self.envs[0]
+        self.single_action_space, self.single_observation_space = first.action_space, first.observation_space
+        self._screens = np.zeros((count, *first.screens.shape), np.uint8)
+        for game, screens in zip(self.envs, self._screens, strict=True):
+            game.screens = screens
+        self._shrink = Shrinker(count, *first.ale.getScreenDims(), SIDE)
+        self._ended = np.zeros(count, bool)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
+        """`seed` is a list, with one for each game."""
+        for game, own in zip(self.envs, seed or [None] * self.num_envs, strict=True):
+            game.begin(own)
+        self._ended[:] = False
+        return self._shrink(self._screens[:, 0]), self._infos(~self._ended)
+
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
+        began, outcomes = self._ended, []
+        for game, action, again in zip(self.envs, actions.tolist(), began.tolist(), strict=True):
+            if again:
+                game.begin(None)
+            outcomes.append((0.0, False, False) if again else game.advance(action))
+        reward, over, cut = map(np.array, zip(*outcomes, strict=True))
+        self._ended = over | cut
+        return self._shrink(self._screens[:, 0]), reward, over, cut, self._infos(began | self._ended)
+
+    def _infos(self, wanted: np.ndarray) -> dict[str, Any]:
+        infos: dict[str, Any] = {}
+        for index in np.flatnonzero(wanted).tolist():
+            infos = self._add_info(infos, self.envs[index].info(), index)
+        return infos
 
 
 def make_atari(rom: str, protocol: AtariProtocol, count: int, *, single: bool = True) -> EnvBatch:
     """`single` changes nothing: every game is a `SingleAtari`."""
-    envs = SyncVectorEnv([lambda: SingleAtari(rom, protocol)] * count)
+    envs = AtariGames(rom, protocol, count)
     actions = gymnasium.spaces.flatdim(envs.single_action_space)
     return EnvBatch(envs, EnvSpec((SIDE, SIDE, 1), 0, "uint8", int(actions), REPEAT))

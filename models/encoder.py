@@ -6,9 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from ..config.settings import NetworkSettings
+from .changes import Stream, convolve_sequences
 from .inputs import Inputs
 
 MIN_PICTURE_SIDE = 32  # a smaller image is taken for a grid, in which every cell counts
+# Multiplications for a frame. Below these, convolving costs less than finding what changed, in an actor and a learner.
+MIN_PRODUCTS = 200_000
+MIN_SEQUENCE_PRODUCTS = 2_000_000
+MIN_SEQUENCE = 8  # the first frame of each is computed whole
 
 
 class Encoder(nn.Module):
@@ -19,7 +24,9 @@ class Encoder(nn.Module):
         self.mixed_precision = False
         self._image_shape, self._image_size = inputs.image_shape, inputs.image_size
         self.image = self.vector = None
-        joined = 0
+        self._follows = False
+        self._stream: Stream | None = None
+        joined = products = 0
         if inputs.image_shape:
             *sides, channels = inputs.image_shape
             self.image = nn.Sequential()
@@ -27,37 +34,71 @@ class Encoder(nn.Module):
             for filters, kernel, stride in stack:
                 if min(sides) >= kernel:
                     self.image.extend([nn.Conv2d(channels, filters, kernel, stride), nn.ReLU(inplace=True)])
-                    sides, channels = [(side - kernel) // stride + 1 for side in sides], filters
+                    sides = [(side - kernel) // stride + 1 for side in sides]
+                    products += math.prod(sides) * filters * kernel * kernel * channels
+                    channels = filters
             joined += math.prod(sides) * channels
         if inputs.vector_size:
             self.vector = nn.Sequential(nn.Linear(inputs.vector_size, settings.width), nn.ReLU(inplace=True))
             joined += settings.width
         self.join = nn.Linear(joined, outputs)
+        self._skips_unchanged = settings.shortcuts and products >= MIN_PRODUCTS
+        self._heavy = products >= MIN_SEQUENCE_PRODUCTS
 
     def forward(self, scaled: Tensor) -> Tensor:
-        """[..., F] to float32 [..., outputs], with no final activation."""
+        """[..., F] to float32 [..., outputs], with no final activation. Time, if any, comes first."""
         flat = scaled.flatten(0, -2)
         parts = []
         with torch.autocast(flat.device.type, torch.bfloat16, enabled=self.mixed_precision):
             if self.image is not None and self._image_shape:
-                # Both permutations are views: the image stays channels-last in memory.
-                image = flat[:, : self._image_size].unflatten(1, self._image_shape).permute(0, 3, 1, 2)
-                parts.append(self.image(image).permute(0, 2, 3, 1).flatten(1))
+                parts.append(
+                    self._convolve(self.image, scaled[..., : self._image_size].unflatten(-1, self._image_shape))
+                )
             if self.vector is not None:
                 parts.append(self.vector(flat[:, self._image_size :]))
             joined = self.join(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1))
         return joined.float().unflatten(0, scaled.shape[:-1])
 
+    def _convolve(self, stack: nn.Sequential, images: Tensor) -> Tensor:
+        """Images [..., H, W, C] to [n, h * w * c]."""
+        outputs = None
+        if self._skips_unchanged and images.is_cpu and not images.requires_grad:
+            if self._follows and torch.is_inference_mode_enabled():
+                self._stream = self._stream or Stream(_convolutions(stack), self.join.weight.dtype)
+                outputs = self._stream(images.flatten(0, -4))
+            elif self._heavy and images.ndim == 5 and len(images) >= MIN_SEQUENCE:
+                outputs = convolve_sequences(images, _convolutions(stack))
+        if outputs is not None:
+            return outputs
+        # Both permutations are views: the image stays channels-last in memory.
+        return stack(images.flatten(0, -4).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
+
+    def follow(self) -> None:
+        """From now on the weights change only by loading, and each call shows the same environments a step later."""
+        self._follows = True
+        self.register_load_state_dict_post_hook(Encoder._forget)
+        if self.mixed_precision:  # rounded once, as they are loaded, and not at every step
+            self.join.bfloat16()
+
+    def _forget(self, _keys: object) -> None:
+        self._stream = None
+
+
+def _convolutions(stack: nn.Sequential) -> list[nn.Conv2d]:
+    return [layer for layer in stack if isinstance(layer, nn.Conv2d)]
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
 
 def set_precision(network: nn.Module, precision: str, device: torch.device) -> None:
     """Run the encoders of `network` in bfloat16 if asked, or under "auto" if the device is built for it."""
-    if precision != "auto":
-        wanted = precision == "bfloat16"
-    elif device.type == "cuda":
-        wanted = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        capabilities = torch.cpu.get_capabilities()
-        wanted = bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    wanted = has_bfloat16(device) if precision == "auto" else precision == "bfloat16"
     for module in network.modules():
         if isinstance(module, Encoder):
             module.mixed_precision = wanted

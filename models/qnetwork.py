@@ -12,6 +12,8 @@ from .heads import DuellingHead
 from .inputs import Inputs
 from .recurrent import ResettingLSTM
 
+MIN_ROUNDED_WIDTH = 256  # a narrower LSTM spends its time outside the matrix products
+
 
 class Context(NamedTuple):
     """What the network reads beside each observation. All are [T, B]."""
@@ -34,6 +36,8 @@ class QNetwork(nn.Module):
         self.norm = nn.LayerNorm(network.width) if network.layer_norm else nn.Identity()
         joined = network.width + actions + 2 + self._mixtures
         self.lstm = ResettingLSTM(joined, network.width)
+        self.lstm.shortcuts = network.shortcuts
+        self._wide = network.shortcuts and network.width >= MIN_ROUNDED_WIDTH
         self.head = DuellingHead(network.width + joined * self._skip, actions, network, settings.noise)
 
     def unroll(self, scaled: Tensor, context: Context, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,5 +52,8 @@ class QNetwork(nn.Module):
             ],
             dim=-1,
         )
-        hidden, state = self.lstm(x, context.first, state)
+        # A single step reads each weight for only a few rows, and rounding it would cost more than it saves.
+        rounded = self.encoder.mixed_precision and self._wide and len(x) > 1
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=rounded):
+            hidden, state = self.lstm(x, context.first, state)
         return (torch.cat([hidden, x], dim=-1) if self._skip else hidden), state
