@@ -61,7 +61,8 @@ class Players:
             seeds = self._launch.take_seeds(self._settings.actor.envs)
             arguments = self._settings, seeds, self._statistics, self._replay, self._channel
             self._actors.append(Hosted(ActorWorker, name, node, *arguments))
-        if self._settings.evaluator.share and not self._evaluator:
+        # The evaluator has nothing to do before the actors have, and would only slow their start.
+        if self._settings.evaluator.share and not self._evaluator and any(actor.answered for actor in self._actors):
             self._count_restart("evaluator", nodes.own)
             arguments = self._settings, self._launch.take_seeds(1), self._channel
             self._evaluator.append(Hosted(EvaluatorWorker, "evaluator", nodes.own, *arguments))

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 SLICE_SECONDS = 1.0
 WAITING_SECONDS = SLICE_SECONDS / 2  # a role that idles for this much of a slice shows as waiting
 STORE_SECONDS = 10
+FETCH_SHARE = 0.02  # of a player's time, at most; a crowded channel then costs fresh weights and not speed
+PUBLISH_SHARE = 0.1  # of the learner's
 SNAPSHOT_PART_BYTES = 16_000_000
 INSERTS_IN_FLIGHT = 2
 STEPS_PER_FETCH = 1024  # small batches travel together, since a call costs about a millisecond
@@ -46,7 +48,7 @@ PLAYER_NICENESS = 5  # where cores are short the learner comes first: it cannot 
 
 
 class RayWeights:
-    """The weight channel through a `WeightStore` on Ray."""
+    """The weight channel through a `WeightStore` on Ray. That holds only a reference, so a node pulls a blob once."""
 
     def __init__(self, store: Any) -> None:
         self._store = store
@@ -56,10 +58,11 @@ class RayWeights:
         earlier, self._sent = self._sent, None
         if earlier is not None:
             self._answer(earlier)
-        self._sent = self._store.publish.remote(weights)
+        self._sent = self._store.publish.remote(replace(weights, blob=ray.put(weights.blob)))
 
     def fetch(self, held_version: int) -> Weights | None:
-        return self._answer(self._store.fetch.remote(held_version))
+        found = self._answer(self._store.fetch.remote(held_version))
+        return found and replace(found, blob=self._answer(found.blob))
 
     @staticmethod
     def _answer(call: Any) -> Any:
@@ -161,7 +164,7 @@ class LearnerWorker(Worker):
         super().__init__()
         self._settings, self._probe, self._seed, self._state, self._threads = settings, probe, seed, state, threads
         self._replay = replay
-        self._publisher = Publisher(channel, lambda: self._learner.weights())
+        self._publisher = Publisher(channel, lambda: self._learner.broadcast(), PUBLISH_SHARE)
 
     @cached_property
     def _learner(self) -> "Learner":
@@ -203,7 +206,7 @@ class ActorWorker(Worker):
         self, settings: Settings, seeds: np.ndarray, statistics: dict[str, float], replay: Any, channel: WeightChannel
     ) -> None:
         super().__init__()
-        self._arguments = settings, seeds, patient_fetch(channel), statistics
+        self._arguments = settings, seeds, patient_fetch(channel, FETCH_SHARE), statistics
         self.attach(replay)
 
     @cached_property
@@ -247,7 +250,7 @@ class EvaluatorWorker(Worker):
 
     def __init__(self, settings: Settings, seeds: np.ndarray, channel: WeightChannel) -> None:
         super().__init__()
-        self._arguments = settings, seeds, patient_fetch(channel)
+        self._arguments = settings, seeds, patient_fetch(channel, FETCH_SHARE)
 
     @cached_property
     def _evaluator(self) -> "Evaluator":

@@ -51,7 +51,7 @@ class SerialRoles:
         self.learner = Learner(launch.settings, launch.probe.spec, launch.take_seed())
         self.learner.begin(checkpoint and checkpoint.learner(), launch.probe.observations)
         # Only the latest weights that were due, so that a repeat on the clock changes nothing in the run.
-        self._weights = self.learner.weights()
+        self._weights = self.learner.broadcast()
         self._publisher = Publisher(self._channel, lambda: self._weights)
         self._publisher.publish(new=True)
 
@@ -75,7 +75,7 @@ class SerialRoles:
     def _learn(self, sample: Sample) -> list[Report]:
         self.replay.update(sample.ids, self.learner.update(self.learner.open(sample)))
         if self.learner.should_publish:
-            self._weights = self.learner.weights()
+            self._weights = self.learner.broadcast()
             self._publisher.publish(new=True)
         return [self.learner.report()]
 

@@ -1,7 +1,8 @@
 """Weights go from the learner to the actors by version."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from ..config.errors import RunFailure
@@ -10,6 +11,7 @@ from ..config.messages import Weights
 REPEAT_SECONDS = 5.0
 RETRY_SECONDS = 0.5
 OUTAGE_SECONDS = 600
+MAX_REST_SECONDS = 30
 
 
 class ChannelDown(RunFailure):
@@ -37,36 +39,62 @@ class WeightStore:
         return self._weights if self._weights and self._weights.version != held_version else None
 
 
+class Pace:
+    """Keeps a chore within a `share` of the time, by resting after each turn. A share of 1 never rests."""
+
+    def __init__(self, share: float) -> None:
+        self._rest_factor, self._rested = 1 / share - 1, 0.0
+
+    @property
+    def ready(self) -> bool:
+        return time.monotonic() >= self._rested
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            now = time.monotonic()
+            self._rested = now + min((now - began) * self._rest_factor, MAX_REST_SECONDS)
+
+
 class Publisher:
     """The learner's end of a channel, which may go down and may come back empty."""
 
-    def __init__(self, channel: WeightChannel, weights: Callable[[], Weights]) -> None:
-        self._channel, self._weights = channel, weights
+    def __init__(self, channel: WeightChannel, weights: Callable[[], Weights], share: float = 1.0) -> None:
+        self._channel, self._weights, self._pace = channel, weights, Pace(share)
         self._published = time.monotonic()
-        self._due = True
+        self._due, self._down = True, False
 
     def publish(self, *, new: bool) -> bool:
         """Publish if there are `new` weights or none have gone out for a while. False means: do not train on yet."""
         self._due |= new or time.monotonic() > self._published + REPEAT_SECONDS
-        if self._due:
+        if self._down or (self._due and self._pace.ready):
             try:
-                self._channel.publish(self._weights())
+                with self._pace.turn():
+                    self._channel.publish(self._weights())
             except ChannelDown:
                 if time.monotonic() > self._published + OUTAGE_SECONDS:
                     raise
+                self._down = True
                 time.sleep(RETRY_SECONDS)
             else:
-                self._published, self._due = time.monotonic(), False
-        return not self._due
+                self._published, self._due, self._down = time.monotonic(), False, False
+        return not self._down
 
 
-def patient_fetch(channel: WeightChannel) -> Callable[[int], Weights | None]:
-    """A player's end of a channel. While that is down, the player keeps the weights that it has."""
+def patient_fetch(channel: WeightChannel, share: float = 1.0) -> Callable[[int], Weights | None]:
+    """A player's end of a channel. While that is down, or slow, the player keeps the weights that it has."""
+    pace = Pace(share)
 
     def fetch(held_version: int) -> Weights | None:
-        try:
-            return channel.fetch(held_version)
-        except ChannelDown:
-            return None
+        if held_version < 0:  # it has none yet
+            with suppress(ChannelDown):
+                return channel.fetch(held_version)
+        elif pace.ready:
+            with suppress(ChannelDown), pace.turn():
+                return channel.fetch(held_version)
+        return None
 
     return fetch

@@ -59,7 +59,7 @@ def bench(size: str, rounds: int, tell: Callable[[str], None], game: str = GAME)
     tell(f"Preparing {game} at size {tuned.size}")
     probed, store = probe(tuned), WeightStore()
     learner, plain_learner = _learner(tuned, probed), _learner(plain, probed)
-    store.publish(weights := learner.weights())
+    store.publish(weights := learner.broadcast())
     actor, plain_actor = (Actor(s, np.arange(s.actor.envs), store.fetch, {}) for s in (tuned, plain))
     parcels: list[Parcel] = []
     _play(plain_actor, [])

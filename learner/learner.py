@@ -1,6 +1,7 @@
 """The learner: one update at a time, and its state."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 import safetensors.torch
@@ -17,7 +18,11 @@ from ..config.spec import EnvSpec
 from ..models.noisy import NoisyLinear
 from ..replay.sequence import SequenceCodec
 from ..replay.service import Sample
+from .graph import Captured
 from .optimisers import Optimisers
+from .staging import Staging
+
+MIN_HALVED = 250_000  # values in a matrix
 
 
 class Learner:
@@ -33,6 +38,15 @@ class Learner:
         self._optimisers = Optimisers(self.agent)
         self._sums: dict[str, Tensor] = {}
         self._reported = 0
+        self._shortcuts = settings.network.shortcuts
+        self._staging = Staging(settings, spec, self.device) if cuda and self._shortcuts else None
+        self._run_step = self._prepare_step()
+
+    def _prepare_step(self) -> Callable[[Batch], tuple[Tensor, dict[str, Tensor]]]:
+        if self._staging is None:
+            return self.step
+        torch.backends.cudnn.benchmark = True
+        return Captured(self.step, self._noise)
 
     def begin(self, state: LearnerState | None, observations: np.ndarray) -> None:
         """Continue from `state`, or else start the whitening from observations [n, spec.size]."""
@@ -43,25 +57,38 @@ class Learner:
 
     def open(self, sample: Sample) -> Batch:
         """Decompress a sample onto the device. One other thread may call this while `update` runs."""
+        if self._staging is not None:
+            return self._staging.open(sample)
         return Batch.of(self._codec.open(sample.blobs), sample.weights, self.device)
 
     def update(self, batch: Batch) -> np.ndarray:
         """Take one step. Returns the sequences' new priorities, [B]."""
+        priorities, logged = self._run_step(batch)
+        if self.device.type != "cpu":  # too late for the weights, but nothing has published or saved them
+            self._require_finite(logged)
+        self.updates += 1
+        if self.loss.target is not None and self.updates % self._settings.target_period == 0:
+            self.loss.target.load_state_dict(self.agent.q.state_dict())
+        for name, value in logged.items():
+            self._sums[name] = self._sums.get(name, 0) + value
+        return priorities.cpu().numpy()
+
+    def step(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """The part of an update that runs on the device, and never waits for a GPU: priorities [B], and figures."""
         loss, priorities, logged = self.loss(batch)
-        logged |= self._optimisers.backward(loss)
-        if not torch.cat([value.detach().flatten() for value in logged.values()]).isfinite().all():
+        logged = {name: value.detach() for name, value in (logged | self._optimisers.backward(loss)).items()}
+        if priorities.is_cpu:
+            self._require_finite(logged)
+        self._optimisers.step()
+        return priorities, logged
+
+    def _require_finite(self, logged: dict[str, Tensor]) -> None:
+        if not torch.cat([value.flatten() for value in logged.values()]).isfinite().all():
             names = ", ".join(name for name, value in logged.items() if not value.isfinite().all())
             raise NotFinite(
                 f"{names} became NaN or infinite in update {self.updates + 1}. "
                 "Check the scale of the rewards, or try a lower learning rate."
             )
-        self._optimisers.step()
-        self.updates += 1
-        if self.loss.target is not None and self.updates % self._settings.target_period == 0:
-            self.loss.target.load_state_dict(self.agent.q.state_dict())
-        for name, value in logged.items():
-            self._sums[name] = self._sums.get(name, 0) + value.detach()
-        return priorities.cpu().numpy()
 
     @property
     def should_publish(self) -> bool:
@@ -69,6 +96,13 @@ class Learner:
 
     def weights(self) -> Weights:
         return Weights(self.updates, self.agent.dump_weights())
+
+    def broadcast(self) -> Weights:
+        """The weights for players, with large matrices in half precision."""
+        tensors = self.agent.state_dict()
+        large = [name for name, value in tensors.items() if value.ndim == 2 and value.numel() >= MIN_HALVED]
+        halved = {name: tensors[name].half() for name in large if self._shortcuts}
+        return Weights(self.updates, dump_tensors(tensors | halved))
 
     def report(self) -> LearnerReport:
         """What has happened since the last report."""
@@ -100,6 +134,7 @@ class Learner:
             part, _, name = key.partition(":")
             parts[part][name] = value
         self._optimisers.load(parts["optimiser"])
+        self._run_step = self._prepare_step()  # a graph would still point at the old state
         if self.loss.target is not None:
             self.loss.target.load_state_dict(parts["target"])
         if self.device.type in parts["noise"]:  # a run may move between CPU and GPU, whose generators differ

@@ -25,7 +25,9 @@ class Optimisers:
         bonus = [weight for weight in agent.bonus.parameters() if weight.requires_grad]
         groups = [{"params": list(q.values())}, {"params": bonus, "lr": agent.settings.bonus.learning_rate}]
         self._all: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(groups, s.learning_rate, eps=s.adam_epsilon, fused=True)
+            torch.optim.Adam(
+                groups, s.learning_rate, eps=s.adam_epsilon, fused=True, capturable=agent.inputs.gain.is_cuda
+            )
         ]
         if hidden:
             self._all.append(Muon(hidden, s.learning_rate))

@@ -63,10 +63,14 @@ class SequenceCodec:
 
     def open(self, blobs: Sequence[bytes]) -> np.ndarray:
         records = np.empty(len(blobs), self.dtype)
-        for blob, raw in zip(blobs, _as_bytes(records), strict=True):
+        self.open_into(blobs, _as_bytes(records))
+        return records
+
+    def open_into(self, blobs: Sequence[bytes], places: np.ndarray) -> None:
+        """Decompress into the rows of `places`, which is uint8 [len(blobs), dtype.itemsize]."""
+        for blob, raw in zip(blobs, places, strict=True):
             if self._decompressor.stream_reader(blob).readinto(raw.data) != len(raw):
                 raise ValueError("a stored sequence is shorter than these settings make it")
-        return records
 
 
 def _as_bytes(records: np.ndarray) -> np.ndarray:

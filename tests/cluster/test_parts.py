@@ -5,6 +5,7 @@ import random
 import signal
 import sys
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -131,3 +132,19 @@ def test_a_users_modules_are_found_with_what_they_import_and_within_a_limit(tmp_
     monkeypatch.setattr(user_code, "MAX_BYTES", 10)
     with pytest.raises(BadInput, match="install it on every node"):
         user_code.user_modules("mazes:Mine-v0")
+
+
+def test_a_slow_channel_is_asked_so_rarely_that_it_takes_only_its_share_of_the_time(monkeypatch):
+    now = spent = 0.0
+
+    class Slow(weights.WeightStore):
+        def fetch(self, held_version):
+            nonlocal now, spent
+            now, spent = now + 0.1, spent + 0.1
+
+    monkeypatch.setattr(weights, "time", SimpleNamespace(monotonic=lambda: now))
+    fetch = weights.patient_fetch(Slow(), share=0.02)
+    for _ in range(10_000):
+        now += 0.05
+        fetch(0)
+    assert spent / now == pytest.approx(0.02, rel=0.03)

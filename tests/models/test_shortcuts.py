@@ -104,3 +104,15 @@ def test_a_tuned_actor_and_update_stay_close_to_the_plain_ones(size, precision, 
             with torch.inference_mode():
                 ours, theirs = (a.q.encoder(a.inputs.scale(a.inputs(observation))) for a in (follower, reference))
             assert relative_error(ours, theirs) < bound
+
+
+def test_weights_sent_in_half_precision_are_half_the_size_and_give_nearly_the_same_values():
+    rig = Rig(settings_for("MontezumaRevenge", "size=paper", "network.precision=float32", *SHORT))
+    assert len(rig.learner.broadcast().blob) < 0.6 * len(rig.learner.weights().blob)
+    player, batch, outputs = Agent(rig.settings, rig.probe.spec), rig.batch(), []
+    player.load_weights(rig.learner.broadcast().blob)
+    for agent in (player, rig.learner.agent):
+        features = agent.inputs(batch.observation)
+        q = agent.q.head(agent.q.unroll(agent.inputs.scale(features), batch.rows.context, batch.state)[0])
+        outputs.append((q.detach(), agent.bonus.rnd(agent.inputs.whiten(features[-1])).detach()))
+    assert max(map(relative_error, *outputs)) < 1e-3
