@@ -78,7 +78,9 @@ class Compose:
             time.sleep(CUT_SECONDS)
             docker("network", "connect", network, container)
             began = time.monotonic()
-        counted = fault not in ("restart redis", "restart learner")  # no role dies, and the learner saves first
+        counted = verb != "restart" or target == "actor"  # otherwise no role dies, or the learner saves first
+        if fault == "restart head":
+            wait_for(lambda: "healthy" in self("ps", "head", "--format", "{{.Health}}").split(), "the head")
         self.training(before["actors"], before["restarts"] + counted)
         return time.monotonic() - began
 
