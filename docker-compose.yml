@@ -10,6 +10,7 @@ services:
       RAY_GRAFANA_IFRAME_HOST: http://127.0.0.1:${NGU_GRAFANA_PORT:-3000}
     ports: ["127.0.0.1:${NGU_DASHBOARD_PORT:-8265}:8265"]
     volumes: ["secrets:/secrets"]
+    cpu_shares: 8192 # it is nearly idle, but Ray gives up on a node that starts slowly beside a busy run
     healthcheck:
       test: [CMD, python, -Sc, "import http.client as h; c = h.HTTPConnection('127.0.0.1:8265'); c.request('GET', '/api/gcs_healthz'); assert c.getresponse().status == 200"]
       interval: 5s
@@ -39,7 +40,7 @@ services:
       RAY_AUTH_TOKEN_PATH: /secrets/ray-token
       NGU_DASHBOARD_URL: http://127.0.0.1:${NGU_DASHBOARD_PORT:-8265}
     volumes: ["runs:/runs", "secrets:/secrets:ro", "${NGU_WORKSPACE:-./deploy/workspace}:/workspace:ro"]
-    cpu_shares: 4096 # where cores are short the learner comes first: it cannot be split, and actors can
+    cpu_shares: 2048 # where cores are short the learner comes first: it cannot be split, and actors can
     restart: on-failure:10 # a finished run exits with 0, and stays finished
     stop_grace_period: 5m # it saves first
     depends_on:

@@ -72,9 +72,10 @@ class Job:
 
     def fall_back(self, loss: Lost, link: Link) -> bool:
         """Go back to the last checkpoint. Returns whether the run is to go on from there."""
+        before = self.progress.frames
         self.saved, self.since = self.checkpoints.latest(link.tell), time.monotonic()
         if goes_on := not self.over(link):
-            self._losses.spend("learning", str(loss))
+            self._losses.spend("learning", str(loss), had_recovered=self.progress.frames > before)
             self.restarts += 1
         place = f"its checkpoint at frame {self.progress.frames:,}" if self.saved else "its start"
         link.tell(f"{loss} The run goes back to {place}.")

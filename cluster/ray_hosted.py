@@ -1,8 +1,8 @@
 """One role on Ray, as the driver sees it: its process, its open calls, and why it failed."""
 
+import math
 import time
 import uuid
-from collections import deque
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -19,8 +19,8 @@ from .restarts import Lost
 from .roles import Process
 
 
-class Pending(NamedTuple):
-    reference: Any
+class Call(NamedTuple):
+    worker: Any
     steps: int = 0  # that it may collect
 
 
@@ -47,16 +47,17 @@ class Hosted:
         """Start `worker(*arguments)` on the node with that id, or wherever its options can be met."""
         self.name, self.node, self._role = name, node, worker.role
         self.handle = start(worker, name, node, *arguments, **options)
-        self.calls: deque[Pending] = deque()
+        self.calls: dict[Any, Call] = {}  # by reference, in order
         self.process: Process | None = None
         self.answered: float | None = None  # when it last did, or when it was last given work while it had none
+        self.started, self.first_answered = time.monotonic(), math.inf
         self._naming = self.handle.process.remote()
         self._waiting = False
         self._forgotten: set[Any] = set()
 
     @property
     def references(self) -> list[Any]:
-        return [self._naming] * (self.process is None) + [call.reference for call in self.calls]
+        return [self._naming] * (self.process is None) + list(self.calls)
 
     def work(self, states: tuple[str, str], *arguments: Any, steps: int = 0) -> None:
         """Queue a slice of work. The dashboard shows it under the first state, or the second if the role is waiting."""
@@ -64,23 +65,24 @@ class Hosted:
             self.answered = time.monotonic()
         state = "starting" if self.answered is None else states[self._waiting]
         call = self.handle.work.options(name=f"{self._role}: {state}").remote(*arguments)
-        self.calls.append(Pending(call, steps))
+        self.calls[call] = Call(self.handle, steps)
 
     def collect(self, ready: Container[Any]) -> list[Report]:
         """The reports of the calls that are `ready`, in order."""
         if self.process is None and self._naming in ready:
             self.process = replace(get(self._naming, self.name), name=self.name)
         reports: list[Report] = []
-        while self.calls and (call := self.calls[0].reference) in ready:
+        while self.calls and (call := next(iter(self.calls))) in ready:
             report = get(call, self.name)
-            self.calls.popleft()
+            del self.calls[call]
             self.answered, self._waiting = time.monotonic(), report.waiting
+            self.first_answered = min(self.first_answered, self.answered)
             reports += [] if call in self._forgotten else [report]
         return reports
 
     def forget_calls(self) -> None:
         """Leave out the reports of the calls that are under way."""
-        self._forgotten = {call.reference for call in self.calls}
+        self._forgotten = set(self.calls)
 
     def kill(self) -> None:
         ray.kill(self.handle)

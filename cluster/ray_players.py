@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from ..config.errors import EnvFailure
 from ..config.messages import PlayReport, Report
+from ..envs.guard import START_FACTOR
 from .placement import spread
 from .ray_hosted import Hosted, Nodes
 from .ray_workers import ActorWorker, EvaluatorWorker
-from .restarts import MAX_DEATHS, Lost, RestartLimit
+from .restarts import CALM_AFTER_DEATH, CALM_AFTER_ERROR, MAX_DEATHS, Lost, RestartLimit
 from .roles import Launch
 from .weights import WeightChannel
 
@@ -26,6 +27,7 @@ class Failure(NamedTuple):
     error: Lost | EnvFailure
     node: str | None
     time: float
+    had_recovered: bool
 
 
 class Players:
@@ -78,7 +80,7 @@ class Players:
     def supply(self, steps_left: int, bonus_statistics: dict[str, float]) -> None:
         """Give out work for at most `steps_left` steps. A player's first call takes none, and builds it."""
         self._statistics = bonus_statistics
-        unpromised = steps_left - sum(call.steps for player in self.all for call in player.calls)
+        unpromised = steps_left - sum(call.steps for player in self.all for call in player.calls.values())
         least = self._settings.actor.envs * self._settings.replay.period
         for actor in self._actors:
             ready = actor.answered is not None
@@ -93,17 +95,13 @@ class Players:
                 evaluator.work(("playing", "playing"), steps, bonus_statistics)
                 self._evaluation_due -= steps
 
-    def collect(self, ready: Container[Any]) -> list[Report]:
+    def collect(self, ready: Container[Any], weights_since: float) -> list[Report]:
+        """`weights_since` is when the learner came up, which a new player has to wait for."""
         reports: list[Report] = []
-        patience = self._settings.actor.timeout_seconds + SILENCE_MARGIN
         for player in self.all:
             try:
                 reports += player.collect(ready)
-                if player.calls and player.answered and time.monotonic() > player.answered + patience:
-                    raise EnvFailure(
-                        f"Nothing came from {player.name} for {patience:g} s, so its environment has probably hung. "
-                        "If it is only slow, raise actor.timeout_seconds."
-                    )
+                self._require_answer(player, weights_since)
             except (Lost, EnvFailure) as error:
                 self._fail(player, error)
         for actor in [actor for actor in self._retiring if not actor.calls or actor.answered is None]:
@@ -112,9 +110,19 @@ class Players:
         self._evaluation_due += self._settings.evaluator.share * steps
         return reports
 
+    def _require_answer(self, player: Hosted, weights_since: float) -> None:
+        patience = self._settings.actor.timeout_seconds * (1 if player.answered else START_FACTOR) + SILENCE_MARGIN
+        if player.calls and time.monotonic() > (player.answered or max(player.started, weights_since)) + patience:
+            raise EnvFailure(
+                f"Nothing came from {player.name} for {patience:g} s, so its environment has probably hung. "
+                "If it is only slow, raise actor.timeout_seconds."
+            )
+
     def _fail(self, player: Hosted, error: Lost | EnvFailure) -> None:
         if player not in self._retiring:
-            self._failures[player.name] = Failure(error, player.node, time.monotonic())
+            calm = CALM_AFTER_DEATH if isinstance(error, Lost) else CALM_AFTER_ERROR
+            had_recovered = (player.answered or 0) > player.first_answered + calm
+            self._failures[player.name] = Failure(error, player.node, time.monotonic(), had_recovered)
         self._drop(player)
 
     def _drop(self, player: Hosted) -> None:
@@ -127,5 +135,5 @@ class Players:
         failure = self._failures.pop(name, None)
         if failure and time.monotonic() < failure.time + REPLACEMENT_SECONDS:
             if failure.node == node or isinstance(failure.error, EnvFailure):  # a lost node is nobody's fault
-                self._limits[type(failure.error)].spend(name, str(failure.error))
+                self._limits[type(failure.error)].spend(name, str(failure.error), had_recovered=failure.had_recovered)
             self._launch.restarted(f"Restarting {name}. {failure.error}")

@@ -1,5 +1,6 @@
 """The driver's side of the roles on Ray: starts them and keeps them supplied with calls."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -14,13 +15,17 @@ from ..tracking.checkpoints import Checkpoint
 from .limits import cores
 from .machine import actor_count, torch_has_gpu
 from .membership import Membership
-from .ray_hosted import Hosted, Nodes, get, start
+from .ray_hosted import Call, Hosted, Nodes, get, start
 from .ray_metrics import RayMetrics
-from .ray_players import CALLS_IN_FLIGHT, Players
+from .ray_players import CALLS_IN_FLIGHT, MIN_EVALUATION_STEPS, Players
 from .ray_workers import INSERTS_IN_FLIGHT, LearnerWorker, RayWeights, ReplayWorker
+from .restarts import Lost
 from .roles import Dashboard, Launch, Process
 from .weights import WeightStore
 
+__all__ = ["MIN_EVALUATION_STEPS", "Call", "RayRoles"]
+
+GPU_WAIT_SECONDS = 15  # the learner of a run that has just died may still hold it
 POLL_SECONDS = 0.25
 DRAIN_SECONDS = 15
 
@@ -35,8 +40,7 @@ class RayRoles:
         self.dashboard, self._launch, self._shared = dashboard, launch, shared
         self._cluster = Membership(str(ray.get_runtime_context().gcs_address))
         settings, self._nodes = launch.settings, Nodes.of(self._cluster)
-        # Ray is asked first, since that spares importing torch.
-        self._takes_gpu = settings.device != "cpu" and ray.available_resources().get("GPU", 0) >= 1
+        self._takes_gpu = self._finds_gpu()
         gpu = settings.device == "cuda" or (self._takes_gpu and not shared and torch_has_gpu())
         self._local_actors = actor_count(settings, gpu=gpu)
         self._channel = launch.channel or RayWeights(start(WeightStore, "weights", self._nodes.own, max_restarts=-1))
@@ -47,6 +51,19 @@ class RayRoles:
         self._players = Players(launch, self._channel, self._replay.handle)
         self.scale(launch.settings.actors)
         self._restore_replay(launch.checkpoint)
+
+    def _finds_gpu(self) -> bool:
+        """Whether the learner is to ask Ray for one. Ray's list is read first, since that spares importing torch."""
+        device = self._launch.settings.device
+        if device == "cpu" or "GPU" not in ray.cluster_resources():
+            return device == "cuda" and self._shared
+        deadline = time.monotonic() + GPU_WAIT_SECONDS
+        while device == "auto" and ray.available_resources().get("GPU", 0) < 1:
+            if time.monotonic() > deadline:
+                self._launch.tell("No GPU of the cluster is free, so the learner takes none. --device cuda would wait.")
+                return False
+            time.sleep(1)
+        return True
 
     def rewind(self, checkpoint: Checkpoint | None) -> None:
         self._learner.kill()
@@ -66,6 +83,8 @@ class RayRoles:
         node = None if self._takes_gpu else own
         self._learner = Hosted(LearnerWorker, "learner", node, *arguments, num_gpus=int(self._takes_gpu))
         self._supply_learner()
+        if self._takes_gpu and self._shared:
+            launch.tell("The learner starts on the first GPU of the cluster that is free.")
 
     def _restore_replay(self, saved: Checkpoint | None) -> None:
         if saved:
@@ -100,7 +119,8 @@ class RayRoles:
     def _collect(self, seconds: float, roles: list[Hosted]) -> list[Report]:
         references = [reference for role in roles for reference in role.references]
         ready = set(ray.wait(references, num_returns=len(references), timeout=seconds)[0]) if references else set()
-        return self._replay.collect(ready) + self._learner.collect(ready) + self._players.collect(ready)
+        learning = self._replay.collect(ready) + self._learner.collect(ready)
+        return learning + self._players.collect(ready, self._learner.first_answered)
 
     def replay_stats(self) -> ReplayStats:
         stats: ReplayStats = get(self._replay.handle.stats.remote(), "replay")
@@ -124,6 +144,8 @@ class RayRoles:
         self._metrics.export(status, metrics)
 
     def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]:
+        if self._takes_gpu and self._shared and self._learner.process is None:
+            raise Lost("No GPU has come free for the learner.")
         learner, replay = get(self._learner.handle.state.remote(), "learner"), self._replay.handle
         state, first = get(replay.begin_snapshot.remote(saved_sequences), "replay")
         blobs: list[bytes] = []

@@ -7,7 +7,7 @@ import socket
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,8 @@ def joined(head: HeadAddress, cpus: int) -> Iterator[Any]:
     """A running Ray node that offers `cpus`. Every port is a free one, so that nodes can share a machine."""
     with ExitStack() as stack:
         stack.enter_context(variables(ENVIRONMENT))
+        from ray.exceptions import RayError
+
         head_ip = _head_ip(head)
         private = tempfile.mkdtemp(prefix="ngu-", dir="/tmp")  # short, because Ray makes sockets below it
         with sigterm_kept_for_driver():
@@ -54,8 +56,12 @@ def joined(head: HeadAddress, cpus: int) -> Iterator[Any]:
             node.check_version_info()
         except RuntimeError as error:
             raise BadInput(f"{error}\nInstall the same versions of Ray and Python on every node.") from None
-        yield node
-        node.get_gcs_client().drain_nodes([bytes.fromhex(node.node_id)], ASK_SECONDS)  # so that nobody waits for it
+        try:
+            yield node
+        except (RayError, ConnectionError) as error:
+            raise Lost(f"The cluster at {head} stopped answering: {error}") from None
+        with suppress(RayError):  # so that nobody waits for this node
+            node.get_gcs_client().drain_nodes([bytes.fromhex(node.node_id)], ASK_SECONDS)
 
 
 @contextmanager

@@ -1,33 +1,30 @@
 """How often something may fail before the run gives up on it."""
 
-import time
-from collections import defaultdict, deque
-from collections.abc import Callable
+from collections import Counter
 
 from ..config.errors import RunFailure
 
-WINDOW_MINUTES = 10
 MAX_DEATHS = 10
+# Seconds of good work after which a player's earlier failures are forgiven.
+CALM_AFTER_ERROR = 600
+CALM_AFTER_DEATH = 60
 
 
 class Lost(RunFailure):
-    """The learner, replay or Ray itself is gone. The run can go on from its last checkpoint."""
+    """A process, or Ray itself, is gone. The run can go on, at worst from its last checkpoint."""
 
 
 class RestartLimit:
-    """Allows each name `limit` restarts in any `WINDOW_MINUTES`, so that rare faults never add up to a failed run."""
+    """Allows each name `limit` restarts in a row, so that rare faults never add up to a failed run."""
 
-    def __init__(self, limit: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._limit, self._clock = limit, clock
-        self._times: dict[str, deque[float]] = defaultdict(deque)
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._in_a_row: Counter[str] = Counter()
 
-    def spend(self, name: str, cause: str) -> None:
+    def spend(self, name: str, cause: str, *, had_recovered: bool) -> None:
         """Count a restart, or raise `cause` if there have been too many."""
-        now, times = self._clock(), self._times[name]
-        while times and times[0] < now - WINDOW_MINUTES * 60:
-            times.popleft()
-        if len(times) >= self._limit:
-            raise RunFailure(
-                f"{cause}\nThe run gave up, with {name} restarted {len(times)} times in {WINDOW_MINUTES} minutes."
-            ) from None
-        times.append(now)
+        if had_recovered:
+            self._in_a_row[name] = 0
+        if (count := self._in_a_row[name]) >= self._limit:
+            raise RunFailure(f"{cause}\nThe run gave up, with {name} restarted {count} times in a row.") from None
+        self._in_a_row[name] += 1

@@ -15,7 +15,7 @@ from ..learner.learner import Learner
 from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment
 from ..tracking.checkpoints import Checkpoint
 from .machine import use_threads
-from .restarts import RestartLimit
+from .restarts import CALM_AFTER_ERROR, RestartLimit
 from .roles import Dashboard, Launch, Process
 from .weights import Publisher, WeightStore, patient_fetch
 
@@ -32,6 +32,7 @@ class SerialRoles:
         self._launch, self._statistics = launch, launch.bonus_statistics
         self._channel = launch.channel or WeightStore()
         self._failures = RestartLimit(settings.actor.max_restarts)
+        self._worked: dict[str, list[float]] = {}  # by player: when it was built, and when it last played well
         self.rewind(launch.checkpoint)
         self.actors: list[Actor] = []
         self.scale(settings.actors)
@@ -91,12 +92,14 @@ class SerialRoles:
         except EnvFailure as failure:
             self.actors[index] = self._persist(f"actor-{index}", self._new_actor, failure)
             return []
+        self._worked[f"actor-{index}"][1] = time.monotonic()
         report, evaluation = actor.report(), PlayReport()
         self._evaluation_due += report.steps * self._share
         while self._evaluator and self._evaluation_due >= 1:
             self._evaluation_due -= 1
             try:
                 evaluation.episodes += self._evaluator.step(self._statistics)
+                self._worked["the evaluator"][1] = time.monotonic()
             except EnvFailure as failure:
                 self._evaluator = self._persist("the evaluator", self._new_evaluator, failure)
         return [report, evaluation]
@@ -105,12 +108,16 @@ class SerialRoles:
         """Build a player, as often as its environment's failures are allowed."""
         while True:
             if failure:
-                self._failures.spend(name, str(failure))
+                built, played = self._worked.pop(name, (0, 0))
+                self._failures.spend(name, str(failure), had_recovered=played - built > CALM_AFTER_ERROR)
                 self._launch.restarted(f"Restarting {name}. {failure}")
             try:
-                return build()
+                player = build()
             except EnvFailure as again:
                 failure = again
+            else:
+                self._worked[name] = [time.monotonic()] * 2
+                return player
 
     def _new_actor(self) -> Actor:
         settings = self._launch.settings

@@ -51,7 +51,7 @@ class NetworkSettings(Section):
     skip_connection: bool = False
     whiten: bool = True
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    shortcuts: bool = True
+    shortcuts: bool = False
 
 
 class NoiseSettings(Section):
@@ -137,7 +137,7 @@ class LearnerSettings(Section):
 class ActorSettings(Section):
     envs: Annotated[Positive, Field(le=1024)] = 16
     refresh_steps: Positive = 100
-    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 30.0
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 86_400.0
     max_restarts: Annotated[Count, Field(ge=0)] = 3
 
 

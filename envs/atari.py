@@ -35,7 +35,7 @@ class SingleAtari(gymnasium.Env):
         # Loading takes as long as hundreds of steps. Only sticky actions and earlier play make a seed need it again.
         self._seed_needs_load = protocol.repeat_action_probability > 0
         self.screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)  # the last frame, and the one before
-        self._shrink = Shrinker(1, *self.ale.getScreenDims(), SIDE)
+        self._shrink = Shrinker(1, self.ale.getScreenDims(), SIDE)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         self.begin(seed)
@@ -99,7 +99,7 @@ class AtariGames(VectorEnv):
         self._screens = np.zeros((count, *first.screens.shape), np.uint8)
         for game, screens in zip(self.envs, self._screens, strict=True):
             game.screens = screens
-        self._shrink = Shrinker(count, *first.ale.getScreenDims(), SIDE)
+        self._shrink = Shrinker(count, first.ale.getScreenDims(), SIDE)
         self._ended = np.zeros(count, bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:

@@ -1,6 +1,7 @@
 """Shrinks a stream of grey screens by area averaging, redoing only the tiles that have changed."""
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 class Shrinker:
     """A tile is the smallest block of pixels that maps onto whole output pixels: 5x40 onto 2x21 for most games."""
 
-    def __init__(self, count: int, height: int, width: int, side: int) -> None:
+    def __init__(self, count: int, shape: Sequence[int], side: int) -> None:
+        height, width = shape
         self._rows, self._columns = _area_weights(height, side), _area_weights(width, side).T.copy()
         self._grid = count, math.gcd(height, side), math.gcd(width, side)
         self._seen = np.zeros((count, height, width), np.uint8)

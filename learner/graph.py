@@ -20,6 +20,7 @@ class Captured(Generic[Result]):
     def __init__(self, step: Callable[[Batch], Result], generator: torch.Generator) -> None:
         self._step, self._generator, self._calls = step, generator, 0
         self._stream = torch.cuda.Stream()
+        warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")  # in the eager steps
         self._recorded: tuple[torch.cuda.CUDAGraph, Batch, Result] | None = None
 
     def __call__(self, batch: Batch) -> Result:

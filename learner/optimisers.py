@@ -26,7 +26,11 @@ class Optimisers:
         groups = [{"params": list(q.values())}, {"params": bonus, "lr": agent.settings.bonus.learning_rate}]
         self._all: list[torch.optim.Optimizer] = [
             torch.optim.Adam(
-                groups, s.learning_rate, eps=s.adam_epsilon, fused=True, capturable=agent.inputs.gain.is_cuda
+                groups,
+                s.learning_rate,
+                eps=s.adam_epsilon,
+                fused=True,
+                capturable=agent.inputs.gain.is_cuda and agent.settings.network.shortcuts,
             )
         ]
         if hidden:

@@ -37,7 +37,7 @@ class Outputs(NamedTuple):
 
 def changed_outputs(changed: np.ndarray, windows: Windows) -> list[Outputs]:
     """For each layer, the outputs whose patch holds one of the `changed` values [frames, H, W, C]."""
-    changed, found = changed.any(-1) if changed.shape[-1] > 1 else changed[..., 0], []
+    changed, found = np.asarray(changed.any(-1)) if changed.shape[-1] > 1 else changed[..., 0], []
     for kernel, stride in windows:
         for _ in range(2):  # down, and after a swap of the axes across
             span = changed.shape[1] - kernel + 1

@@ -34,14 +34,14 @@ def test_actors_are_spread_by_cores_and_stay_where_they_are():
         assert spread(actors, cpus, shares) == shares
 
 
-def test_only_frequent_restarts_of_one_role_end_a_run():
-    now = 0
-    limit = RestartLimit(2, lambda: now)
-    for now in range(0, 6000, 301):  # noqa: B007
-        limit.spend("actor-0", "rare")
-    limit.spend("actor-1", "another's")
+def test_only_failures_in_a_row_of_one_role_end_a_run():
+    limit = RestartLimit(2)
+    for _ in range(20):
+        limit.spend("actor-0", "rare", had_recovered=True)
+    limit.spend("actor-1", "another's", had_recovered=False)
+    limit.spend("actor-0", "soon after", had_recovered=False)
     with pytest.raises(RunFailure, match=r"(?s)the cause.*actor-0 restarted 2 times"):
-        limit.spend("actor-0", "the cause")
+        limit.spend("actor-0", "the cause", had_recovered=False)
 
 
 V2 = {

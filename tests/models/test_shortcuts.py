@@ -66,7 +66,7 @@ def test_the_lstms_backward_pass_by_hand_matches_finite_differences():
 
 
 def test_shrinking_only_changed_tiles_gives_area_means():
-    shrink, chance = Shrinker(2, 210, 160, 84), np.random.default_rng(0)
+    shrink, chance = Shrinker(2, (210, 160), 84), np.random.default_rng(0)
     for screens in (moving_sprites(5, 2, (210, 160), chance).numpy() * 255).astype(np.uint8):
         means = screens.repeat(2, 1).repeat(21, 2).reshape(2, 84, 5, 84, 40).mean((2, 4))
         assert np.abs(shrink(screens) - means).max() <= 0.501
