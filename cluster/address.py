@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from ..config.errors import BadInput
+from .restarts import Lost
 
 DEFAULT_PORT = 6379
 TRY_SECONDS = 1.0
 FIRST_TRIES = 10
+
+
+class NoHead(Lost):
+    """Something listens at the address, but does not answer as a Ray head."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config.errors import BadInput
-from .address import HeadAddress, own_ip
+from .address import HeadAddress, NoHead, own_ip
 from .ray_environment import ENVIRONMENT, OBJECT_STORE_BYTES, sigterm_kept_for_driver, variables
 from .reaper import reaping
 from .restarts import Lost
@@ -104,5 +104,5 @@ def _head_ip(head: HeadAddress) -> str:
             "Put the cluster's token in RAY_AUTH_TOKEN, or name its file in RAY_AUTH_TOKEN_PATH."
         ) from None
     except (RayError, OSError) as error:
-        raise Lost(f"What listens at {head} does not answer as a Ray head: {error}") from None
+        raise NoHead(f"What listens at {head} does not answer as a Ray head.") from error
     return next((node.node_manager_address for node in nodes if node.is_head_node), ip)

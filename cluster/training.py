@@ -1,6 +1,7 @@
 """One invocation of training: checks everything, opens the run folder, and sees the job through."""
 
 import errno
+import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -14,7 +15,7 @@ from ..config.settings import Settings
 from ..envs.make import probe, protocol
 from ..tracking.checkpoints import Checkpoints
 from ..tracking.folder import LIVE_STATES, RunFolder
-from .address import HeadAddress
+from .address import HeadAddress, NoHead
 from .child import Link, run_in_child
 from .interruption import Interruption
 from .job import Job
@@ -124,10 +125,12 @@ def _see_through(
 
 def _supervise(job: Job, work: Callable[[Link], None], head: HeadAddress | None, link: Link) -> None:
     """Do the work in a child, and begin again from the last checkpoint whenever Ray is lost."""
-    while True:
+    for attempt in itertools.count():
         try:
             return run_in_child(work, link)
         except Lost as loss:
+            if isinstance(loss, NoHead) and not attempt:
+                raise BadInput(f"{loss} Give the head's own port, not its dashboard's or Redis's.") from None
             if not job.fall_back(loss, link):
                 return
         while head and not head.answers():

@@ -117,6 +117,7 @@ def test_a_serial_run_scales_and_a_request_ends_with_its_call(ngu, tmp_path):
     assert [ngu("scale", "run", count).status for count in (0, 5000)] == [2, 2]
 
 
+@pytest.mark.cluster
 def test_a_ray_run_scales_and_outlives_each_of_its_processes(tmp_path, ngu):
     options = ["toys:Flaky-v0", "--actors", 1, *tickets(tmp_path / "tickets", 0)]
     options += sets(*TINY, "tracking.checkpoint_minutes=0.03", "actor.max_restarts=1")
