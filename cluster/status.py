@@ -60,9 +60,8 @@ class Observer:
     def status(self) -> Status:
         progress, replay, dashboard = self._tracker.progress, self._roles.replay_stats(), self._roles.dashboard
         # After a resume, actors may collect for a while before the learner is up.
-        started = progress.frames > self._first_frames and (
-            progress.updates > self._first_updates or progress.updates >= replay.updates_due or not progress.updates
-        )
+        learning = progress.updates > self._first_updates or not progress.updates
+        started = progress.frames > self._first_frames and learning
         now = time.monotonic()
         while self._history and (not started or (len(self._history) > 1 and self._history[1][0] < now - RATE_SECONDS)):
             self._history.popleft()
