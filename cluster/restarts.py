@@ -26,5 +26,7 @@ class RestartLimit:
         if had_recovered:
             self._in_a_row[name] = 0
         if (count := self._in_a_row[name]) >= self._limit:
-            raise RunFailure(f"{cause}\nThe run gave up, with {name} restarted {count} times in a row.") from None
+            raise RunFailure(
+                f"{cause}\nThe run gave up, with {name} restarted {count} time{'s' * (count != 1)} in a row."
+            ) from None
         self._in_a_row[name] += 1
