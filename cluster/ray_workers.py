@@ -92,16 +92,18 @@ class ReplayWorker(Worker):
 
     def __init__(self, settings: Settings, seed: int) -> None:
         super().__init__()
-        self._replay = Replay(settings, seed)
+        self._replay, self._period = Replay(settings, seed), settings.replay.period
         self._per_fetch = max(STEPS_PER_FETCH // settings.batch_steps, 1)
-        self._changed = asyncio.Condition()
+        self._changed, self._in_turn = asyncio.Condition(), asyncio.Lock()
         self._unsaved: deque[bytes] = deque()
 
     async def insert(self, parcel: Parcel) -> bool:
-        """Store the sequences, and return when the limiter lets actors go on. Says whether that took a wait."""
+        """Store the sequences, and return when the limiter lets actors go on. Says if the learner lags."""
         self._replay.insert(parcel)
-        held_back = not self._replay.limiter.can_insert
-        await self._until(lambda: self._replay.limiter.can_insert)
+        limiter, steps = self._replay.limiter, len(parcel.blobs) * self._period
+        held_back = limiter.owed >= limiter.slack / 2
+        async with self._in_turn:
+            await self._until(lambda: limiter.admit(steps))
         return held_back
 
     async def exchange(self, feedback: list[tuple[np.ndarray, np.ndarray]]) -> list[Sample]:

@@ -16,6 +16,7 @@ class RateLimiter:
     slack: float
     collected: int = 0
     trained: int = 0
+    expected: int = 0  # steps that actors have been let go to collect
 
     @property
     def earned(self) -> float:
@@ -32,3 +33,16 @@ class RateLimiter:
     @property
     def can_insert(self) -> bool:
         return self.owed < self.slack
+
+    def admit(self, steps: int) -> bool:
+        """Whether a waiting actor may go and collect `steps`.
+
+        They go a few at a time, so that the backlog does not grow with their number; or all, once it has halved.
+        """
+        if self.owed < self.slack / 2:
+            self.expected = 0
+        elif self.owed + self.expected * self.ratio < self.slack:
+            self.expected += steps
+        else:
+            return False
+        return True

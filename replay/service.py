@@ -84,6 +84,7 @@ class Replay:
         ids = np.arange(self._end - len(weights), self._end)
         self._set(ids, weights)
         self.limiter.collected = self._end * self._settings.period
+        self.limiter.expected = max(self.limiter.expected - len(weights) * self._settings.period, 0)
 
     def sample(self) -> Sample | None:
         """A batch, one sequence from each equal slice of the total priority; None while the limiter says wait."""

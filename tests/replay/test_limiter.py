@@ -3,6 +3,7 @@ import pytest
 from helpers import tiny
 
 from ngu.config.errors import BadInput
+from ngu.replay.limiter import RateLimiter
 from ngu.replay.sequence import Parcel
 from ngu.replay.service import Replay
 
@@ -34,3 +35,18 @@ def test_any_ratio_batch_and_warm_up_makes_progress_or_is_refused(seed):
     while replay.sample():
         updates += 1
     assert updates == replay.stats().updates_due > 0
+
+
+@pytest.mark.parametrize("actors", [2, 8, 256])
+def test_the_backlog_behind_a_slow_learner_does_not_grow_with_the_fleet(actors):
+    limiter, waiting, collecting, backlog = RateLimiter(ratio=2, warmup=0, slack=1200), 0, actors, []
+    for _ in range(8000):  # a parcel of 100 steps takes an actor one turn, and the learner ten
+        limiter.collected += 100 * collecting
+        limiter.expected = max(limiter.expected - 100 * collecting, 0)
+        waiting, collecting = waiting + collecting, 0
+        while waiting and limiter.admit(100):
+            waiting, collecting = waiting - 1, collecting + 1
+        assert limiter.can_sample
+        limiter.trained += 20
+        backlog.append(limiter.owed)
+    assert max(backlog[4000:]) <= 1200 + 200

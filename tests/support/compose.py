@@ -64,7 +64,7 @@ class Compose:
         return self.until(lambda s: s["frames"] > up["frames"] and s["updates"] > up["updates"])
 
     def suffer(self, fault):
-        """Deal one of FAULTS. Returns the seconds until every role is up and training; after a cut, from the reconnection."""
+        """Deal one of FAULTS. Returns the seconds from it, or from a reconnection, until every role works."""
         before, began = self.status(), time.monotonic()
         verb, _, target = fault.rpartition(" ")
         if verb == "kill":
