@@ -28,9 +28,13 @@ ENVIRONMENT = {
 }
 
 
+def private_folder() -> str:
+    return tempfile.mkdtemp(prefix="ngu-", dir="/tmp")  # short, because Ray makes sockets below it
+
+
 def private_home() -> tuple[str, dict[str, str]]:
     """A new folder for a Ray head, and the variables that make it the head's home."""
-    private = tempfile.mkdtemp(prefix="ngu-", dir="/tmp")  # short, because Ray makes sockets below it
+    private = private_folder()
     # Unless its home holds this file, a Ray head asks cloud metadata services where it is.
     Path(private, "ray_bootstrap_config.yaml").write_text("{}\n")
     # PYTHONUSERBASE keeps packages from `pip install --user` in sight under the private home.

@@ -101,7 +101,7 @@ class ReplayWorker(Worker):
         """Store the sequences, and return when the limiter lets actors go on. Says if the learner lags."""
         self._replay.insert(parcel)
         limiter, steps = self._replay.limiter, len(parcel.blobs) * self._period
-        held_back = limiter.owed >= limiter.slack / 2
+        held_back = limiter.lagging
         async with self._in_turn:
             await self._until(lambda: limiter.admit(steps))
         return held_back

@@ -4,7 +4,6 @@ import ipaddress
 import logging
 import os
 import socket
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +12,7 @@ from typing import Any
 
 from ..config.errors import BadInput
 from .address import HeadAddress, NoHead, own_ip
-from .ray_environment import ENVIRONMENT, OBJECT_STORE_BYTES, sigterm_kept_for_driver, variables
+from .ray_environment import ENVIRONMENT, OBJECT_STORE_BYTES, private_folder, sigterm_kept_for_driver, variables
 from .reaper import reaping
 from .restarts import Lost
 from .roles import Dashboard
@@ -45,7 +44,7 @@ def joined(head: HeadAddress, cpus: int) -> Iterator[Any]:
         from ray.exceptions import RayError
 
         head_ip = _head_ip(head)
-        private = tempfile.mkdtemp(prefix="ngu-", dir="/tmp")  # short, because Ray makes sockets below it
+        private = private_folder()
         with sigterm_kept_for_driver():
             all_started = stack.enter_context(reaping(private))
             node = start_node(

@@ -34,12 +34,16 @@ class RateLimiter:
     def can_insert(self) -> bool:
         return self.owed < self.slack
 
+    @property
+    def lagging(self) -> bool:
+        return self.owed >= self.slack / 2
+
     def admit(self, steps: int) -> bool:
         """Whether a waiting actor may go and collect `steps`.
 
         They go a few at a time, so that the backlog does not grow with their number; or all, once it has halved.
         """
-        if self.owed < self.slack / 2:
+        if not self.lagging:
             self.expected = 0
         elif self.owed + self.expected * self.ratio < self.slack:
             self.expected += steps
