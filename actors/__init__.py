@@ -1,1 +1,3 @@
 """The actor and evaluator loops."""
+
+from ..config import legacy as legacy

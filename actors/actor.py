@@ -4,18 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..agents.actor_critic.adder import GradientBuilder
+from ..agents.adder import ReturnBuilder, SequenceBuilder
 from ..agents.agent import Agent
+from ..agents.exploration.bandit import Advice
+from ..agents.messages import Gradients, PlayReport
 from ..agents.policy import Behaviour
-from ..config.bandit import Advice
-from ..config.messages import Gradients, PlayReport
 from ..config.settings import Settings
 from ..envs.guard import START_FACTOR, guarded
 from ..envs.make import make_envs
 from ..replay.sequence import Parcel
 from .follower import FetchWeights, Follower
 from .player import Player
-from .rollouts import GradientBuilder
-from .sequences import ReturnBuilder, SequenceBuilder
 
 BUILDERS: dict[str, Callable[[Follower, Player], SequenceBuilder | GradientBuilder]] = {
     "q-learning": lambda weights, player: SequenceBuilder(weights.agent, player.envs.count),

@@ -6,9 +6,9 @@ It takes new weights in mid-episode as actors do, because one of its episodes ma
 import numpy as np
 
 from ..agents.agent import Agent
+from ..agents.exploration.bandit import Advice
+from ..agents.messages import Episode
 from ..agents.policy import Behaviour
-from ..config.bandit import Advice
-from ..config.messages import Episode
 from ..config.settings import Settings
 from ..envs.guard import START_FACTOR, guarded
 from ..envs.make import make_envs

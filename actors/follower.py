@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from ..agents.agent import Agent
-from ..config.messages import Weights
+from ..agents.messages import Weights
 
 # Given the version held, returns other weights if there are any.
 FetchWeights = Callable[[int], Weights | None]

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from ..agents.agent import Agent
+from ..agents.messages import Episode
 from ..agents.policy import POLICIES, Behaviour
 from ..config.errors import NotFinite
-from ..config.messages import Episode
 from ..envs.batch import EnvBatch
 from ..envs.guard import START_FACTOR, guarded
 from ..replay.sequence import ROW

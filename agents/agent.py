@@ -8,13 +8,13 @@ from torch import nn
 
 from ..config.settings import Settings
 from ..config.spec import EnvSpec
-from ..memory.dictionary import Dictionaries
 from ..memory.kinds import BONUSES, make_bonus
 from ..models.encoder import Encoder, set_precision
 from ..models.feedforward import FeedForward
 from ..models.inputs import Inputs
 from ..models.qnetwork import QNetwork
-from ..models.twin import TwinNetwork
+from .episodic_control.dictionary import Dictionaries
+from .q_learning.twin import TwinNetwork
 from .td import TemporalDifference
 
 __all__ = ["BONUSES", "CPU", "Agent", "Network", "dump_tensors", "load_parts"]

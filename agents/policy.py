@@ -13,8 +13,8 @@ from ..config.settings import Settings
 from ..models.heads import Draw, Noise, draw
 from .agent import Agent
 from .batch import Rows
-from .mixtures import epsilon_ladder
-from .wander import Wandering
+from .exploration.mixtures import epsilon_ladder
+from .exploration.random_actions import Wandering
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..config.settings import Settings
 from . import returns
 from .batch import Rows
-from .mixtures import mixtures
+from .exploration.mixtures import mixtures
 
 MIN_DEVIATION = 0.01
 DEVIATION_RATE = 0.01

@@ -1,7 +1,7 @@
 """The public Python names. docs/api.md shows each in use."""
 
 from ..config.errors import BadInput, RunFailure
-from ..experiments.scoring import Scores
+from ..experiments.evaluation.scoring import Scores
 from ..models.noisy import NoisyLinear
 from .bonus import NGUBonus
 from .runs import TrainedAgent, evaluate, load, train

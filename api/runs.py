@@ -19,7 +19,7 @@ from ..envs.batch import Arrival
 from ..envs.gym import translators
 from ..envs.make import make_plain
 from ..envs.names import resolve_named
-from ..experiments import scoring
+from ..experiments.evaluation import scoring
 from ..tracking.folder import RunFolder, default_folder
 
 Place = str | PathLike[str]

@@ -1,1 +1,3 @@
 """The `ngu` command: parse, call, print."""
+
+from ..config import legacy as legacy

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from ..experiments.study import Study, Tally
+    from ..experiments.studies.run import Study, Tally
 
 PLAIN_SECONDS = 15
 

@@ -19,7 +19,7 @@ from .driver import Driver
 from .restarts import MAX_DEATHS, Lost, RestartLimit
 from .roles import Launch, Roles
 from .status import Status
-from .weights import WeightChannel
+from .weights.channel import WeightChannel
 
 OpenRoles = Callable[[Launch], AbstractContextManager[Roles]]
 

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..config.bandit import Advice
-from ..config.messages import LearnerState, Report
+from ..agents.exploration.bandit import Advice
+from ..agents.messages import LearnerState, Report
 from ..config.settings import Settings
 from ..envs.make import Probe
 from ..replay.service import ReplayState, ReplayStats, Segment
 from ..tracking.checkpoints import Checkpoint
-from .weights import WeightChannel
+from .weights.channel import WeightChannel
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from ..actors.actor import Actor
 from ..actors.evaluator import Evaluator
-from ..config.bandit import Advice
+from ..agents.exploration.bandit import Advice
+from ..agents.messages import Gradients, LearnerState, PlayReport, Report, Weights
 from ..config.errors import EnvFailure
-from ..config.messages import Gradients, LearnerState, PlayReport, Report, Weights
 from ..learner.learner import Learner
 from ..replay.sequence import Parcel
 from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment, no_replay
@@ -19,7 +19,7 @@ from ..tracking.checkpoints import Checkpoint
 from .machine import use_threads
 from .restarts import CALM_AFTER_ERROR, RestartLimit
 from .roles import Dashboard, Launch, Process
-from .weights import Publisher, WeightStore, patient_fetch
+from .weights.channel import Publisher, WeightStore, patient_fetch
 
 Player = TypeVar("Player", Actor, Evaluator)
 

@@ -15,15 +15,15 @@ from ..config.settings import Settings
 from ..envs.make import Probe, probe, protocol
 from ..tracking.checkpoints import Checkpoints
 from ..tracking.folder import LIVE_STATES, RunFolder
-from .address import HeadAddress, NoHead
 from .child import Link, run_in_child
 from .interruption import Interruption
 from .job import Job
 from .machine import check_device, check_dictionaries, check_memory, check_scenes
+from .ray.address import HeadAddress, NoHead
+from .ray.user_code import user_modules
 from .restarts import Lost
 from .roles import Launch, Roles
 from .status import Status
-from .user_code import user_modules
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -64,7 +64,7 @@ def train(
         if head:
             head.require()
         if invocation.redis_url is not None:
-            from .redis_weights import RedisWeights
+            from .weights.redis import RedisWeights
 
             channel = stack.enter_context(closing(RedisWeights(invocation.redis_url)))
         stack.enter_context(folder.locked())
@@ -164,14 +164,14 @@ def _start_roles(
 
 @contextmanager
 def _ray_roles(head: HeadAddress | None, modules: list[Path], launch: Launch) -> Iterator[Roles]:
-    from .local_ray import local_ray
-    from .remote_ray import remote_ray
+    from .ray.local import local_ray
+    from .ray.remote import remote_ray
 
     with remote_ray(head, modules) if head else local_ray() as dashboard:
         import ray
 
-        from .membership import Membership
-        from .ray_roles import RayRoles
+        from .ray.membership import Membership
+        from .ray.roles import RayRoles
 
         context = ray.get_runtime_context()
         with Membership(str(context.gcs_address)).exit_when_lost(context.get_node_id()):

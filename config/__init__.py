@@ -1,1 +1,3 @@
-"""Typed settings and the presets."""
+"""Settings, their presets, and all that is kept for earlier releases."""
+
+from . import legacy as legacy

@@ -2,6 +2,7 @@
 
 import gymnasium
 
+from ..config import legacy as legacy
 from .chain import CHAIN_ID
 from .maze import MAZE_ID
 

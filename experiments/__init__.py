@@ -1,1 +1,3 @@
 """What is done with runs."""
+
+from ..config import legacy as legacy

@@ -12,7 +12,7 @@ from ale_py.vector_env import AtariVectorEnv
 
 from ..actors.actor import Actor
 from ..cluster.machine import use_threads
-from ..cluster.weights import WeightStore
+from ..cluster.weights.channel import WeightStore
 from ..config.errors import BadInput
 from ..config.resolve import resolve
 from ..config.settings import Settings

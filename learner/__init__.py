@@ -1,1 +1,3 @@
 """The update loop."""
+
+from ..config import legacy as legacy

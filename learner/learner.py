@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..agents.actor_critic import unpack_gradients
+from ..agents.actor_critic.loss import unpack_gradients
 from ..agents.agent import Agent, dump_tensors, load_parts
 from ..agents.batch import Batch
-from ..agents.episodic_control import DictionaryLoss
+from ..agents.episodic_control.loss import DictionaryLoss
 from ..agents.loss import Loss, SequenceLoss
+from ..agents.messages import Gradients, LearnerReport, LearnerState, Weights
 from ..config.errors import NotFinite
-from ..config.messages import Gradients, LearnerReport, LearnerState, Weights
 from ..config.settings import Settings
 from ..config.spec import EnvSpec
 from ..models.noisy import NoisyLinear

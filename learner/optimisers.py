@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from ..agents.agent import Agent
+from ..agents.episodic_control.optimiser import SparseDescent
 from .muon import Muon
-from .sparse import SparseDescent
 
 
 class Optimisers:

@@ -1,1 +1,3 @@
 """Episodic memory and novelty bonuses."""
+
+from ..config import legacy as legacy

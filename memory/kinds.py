@@ -10,8 +10,8 @@ from ..config.spec import EnvSpec
 from ..models.inputs import Inputs
 from .bonus import Bonus, Scorer, Transitions
 from .icm import ICMBonus
-from .ngu import NGUBonus
-from .places import PlacesBonus
+from .ngu.bonus import NGUBonus
+from .places.bonus import PlacesBonus
 from .rnd import RNDBonus
 
 BONUSES = {"ngu": NGUBonus, "places": PlacesBonus, "rnd": RNDBonus, "icm": ICMBonus}

@@ -1,1 +1,3 @@
 """Networks."""
+
+from ..config import legacy as legacy

@@ -1,1 +1,3 @@
 """Sequences, priorities and the rate limiter."""
+
+from ..config import legacy as legacy

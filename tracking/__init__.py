@@ -1,1 +1,3 @@
 """The run folder, checkpoints and metrics."""
+
+from ..config import legacy as legacy

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from ..config.bandit import Window
+from ..agents.exploration.bandit import Window
+from ..agents.messages import LearnerState, Weights
 from ..config.errors import BadInput, RunFailure
-from ..config.messages import LearnerState, Weights
 from ..replay.service import ReplayState, Segment
 from .files import write_atomically, write_json
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..config.bandit import advise
-from ..config.messages import LearnerReport, PlayReport, Report
+from ..agents.exploration.bandit import advise
+from ..agents.messages import LearnerReport, PlayReport, Report
 from ..config.settings import Settings
 from .checkpoints import Progress
 from .logs import Logs

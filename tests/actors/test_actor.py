@@ -8,7 +8,7 @@ from helpers import Rig, settings_for, tiny
 
 from ngu.actors.evaluator import Evaluator
 from ngu.config.errors import NotFinite
-from ngu.memory.episodic import EpisodicMemory
+from ngu.memory.ngu.episodic import EpisodicMemory
 
 LENGTHS = (1, 2, -3, 11, -1, 5)  # of toys.Counter
 

@@ -6,11 +6,11 @@ import safetensors.torch
 import torch
 from helpers import Rig, tiny
 
-from ngu.agents.actor_critic import actor_critic_loss
+from ngu.agents.actor_critic.loss import actor_critic_loss
 from ngu.agents.agent import Agent, load_parts
 from ngu.agents.batch import Rows
+from ngu.agents.messages import Gradients
 from ngu.config.errors import NotFinite
-from ngu.config.messages import Gradients
 from ngu.config.spec import EnvSpec
 from ngu.replay.sequence import ROW
 

@@ -6,7 +6,7 @@ import torch
 from helpers import Rig, settings_for, tiny
 
 from ngu.agents.batch import Rows
-from ngu.agents.mixtures import mixtures
+from ngu.agents.exploration.mixtures import mixtures
 from ngu.agents.td import TemporalDifference
 from ngu.replay.sequence import ROW
 

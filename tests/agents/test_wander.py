@@ -3,7 +3,7 @@ import pytest
 import torch
 from helpers import Rig, tiny
 
-from ngu.agents.wander import Wandering
+from ngu.agents.exploration.random_actions import Wandering
 from ngu.config.settings import NoiseSettings
 from ngu.replay.sequence import ROW
 

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 from helpers import Rig, settings_for
 
-from ngu.cluster.local_ray import local_ray
+from ngu.cluster.ray.local import local_ray
 
 SECONDS = 20
 
@@ -47,8 +47,8 @@ def main(size="paper", actors="256"):
     rig = Rig(settings)
     parcel = [rig.parcel() for _ in range(2)][-1]
     with local_ray():
-        from ngu.cluster.ray_hosted import start
-        from ngu.cluster.ray_workers import ReplayWorker
+        from ngu.cluster.ray.hosted import start
+        from ngu.cluster.ray.workers.replay import ReplayWorker
 
         asyncio.run(load(start(ReplayWorker, "replay", None, settings, 0, max_concurrency=10_000), parcel, int(actors)))
 

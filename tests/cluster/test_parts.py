@@ -9,13 +9,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from ngu.cluster import limits, user_code, weights
-from ngu.cluster.address import HeadAddress
+from ngu.agents.messages import Weights
+from ngu.cluster import limits
 from ngu.cluster.child import Link, run_in_child
-from ngu.cluster.placement import spread
+from ngu.cluster.ray import user_code
+from ngu.cluster.ray.address import HeadAddress
+from ngu.cluster.ray.placement import spread
 from ngu.cluster.restarts import Lost, RestartLimit
+from ngu.cluster.weights import channel as weights
 from ngu.config.errors import BadInput, RunFailure
-from ngu.config.messages import Weights
 from ngu.envs.names import identify
 
 

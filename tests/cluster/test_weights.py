@@ -3,10 +3,10 @@ import copy
 import pytest
 import redis
 
-from ngu.cluster.redis_weights import RedisWeights
-from ngu.cluster.weights import WeightStore
+from ngu.agents.messages import Weights
+from ngu.cluster.weights.channel import WeightStore
+from ngu.cluster.weights.redis import RedisWeights
 from ngu.config.errors import BadInput
-from ngu.config.messages import Weights
 
 
 @pytest.mark.parametrize("through", ["store", "redis"])

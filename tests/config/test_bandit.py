@@ -3,7 +3,7 @@ import json
 import pytest
 from helpers import TINY, rows_of, sets, tiny
 
-from ngu.config.bandit import advise
+from ngu.agents.exploration.bandit import advise
 from ngu.tracking.checkpoints import Checkpoints
 
 THREE = tiny("agent=agent57", "mixtures.count=3", "bandit.epsilon=0.3")

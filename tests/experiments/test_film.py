@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import TINY, sets
 
-from ngu.experiments.film import PANEL_WIDTH
+from ngu.experiments.evaluation.film import PANEL_WIDTH
 
 SHORT = ["--serial", "--run-dir", "run", "--frames", 100, *sets(*TINY, "actor.envs=1")]
 

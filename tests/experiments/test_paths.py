@@ -6,8 +6,8 @@ import pytest
 from helpers import SUPPORT, TINY, Rig, rows_of, sets, tiny
 from matplotlib.image import imread
 
-from ngu.experiments.paths import walk
-from ngu.experiments.scoring import evaluator_of
+from ngu.experiments.evaluation.paths import walk
+from ngu.experiments.evaluation.scoring import evaluator_of
 
 
 def test_a_walk_follows_the_agent_along_open_cells():

@@ -10,7 +10,7 @@ import pytest
 from helpers import settings_for
 
 from ngu.envs.make import protocol
-from ngu.experiments.statistics import estimate, interquartile_mean
+from ngu.experiments.reports.statistics import estimate, interquartile_mean
 from ngu.tracking.folder import RunFolder
 
 PONG = -20.7, 14.6  # random and human

@@ -3,7 +3,7 @@ from helpers import TINY
 from ngu import api
 from ngu.config.text import read_pairs
 from ngu.envs.atari import SingleAtari
-from ngu.experiments import scoring
+from ngu.experiments.evaluation import scoring
 
 
 def test_atari_episodes_side_by_side_each_have_a_seed_and_a_game_of_their_own(tmp_path, monkeypatch):

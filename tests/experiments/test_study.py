@@ -8,8 +8,9 @@ from commands import NGU, Command
 from helpers import TINY, contents, wait_for
 
 from ngu.config.errors import BadInput
-from ngu.experiments import room, study
-from ngu.experiments.plan import plan, read_study
+from ngu.experiments.studies import run as study
+from ngu.experiments.studies import schedule as room
+from ngu.experiments.studies.plan import plan, read_study
 
 ROOT = Path(__file__).parents[2]
 CLEAN = 'name = "S"\nenvs = ["CartPole-v1"]\nagents = ["dqn"]\nseeds = [0, 1]\nframes = 10000000\n'

@@ -3,10 +3,10 @@ import pytest
 import safetensors.torch
 import torch
 
+from ngu.agents.episodic_control import dictionary
+from ngu.agents.episodic_control.dictionary import Dictionaries, Dictionary
+from ngu.agents.episodic_control.optimiser import SparseDescent
 from ngu.config.settings import DictionarySettings
-from ngu.learner.sparse import SparseDescent
-from ngu.memory import dictionary
-from ngu.memory.dictionary import Dictionaries, Dictionary
 
 
 def write(made, keys, values):

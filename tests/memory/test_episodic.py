@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import REFERENCE
 
-from ngu.memory.episodic import EpisodicMemory, MeanDistance, faiss_search, torch_search
+from ngu.memory.ngu.episodic import EpisodicMemory, MeanDistance, faiss_search, torch_search
 
 
 @pytest.mark.parametrize("search", [None, torch_search()], ids=["default", "torch"])

@@ -6,7 +6,7 @@ from helpers import REFERENCE, tiny
 from ngu.agents.agent import Agent
 from ngu.config.spec import EnvSpec
 from ngu.memory.bonus import Transitions
-from ngu.memory.ngu import lifelong_multiplier
+from ngu.memory.ngu.bonus import lifelong_multiplier
 
 SPEC = EnvSpec(None, 4, "float32", 3)
 FIRST, LATER = np.ones(8, bool), np.zeros(8, bool)

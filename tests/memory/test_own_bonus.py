@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 from helpers import SUPPORT, TINY, rows_of, sets
 
-from ngu.cluster.user_code import user_modules
+from ngu.cluster.ray.user_code import user_modules
 
 GUIDE = (SUPPORT.parents[1] / "docs/own-bonus.md").read_text()
 EXAMPLE = re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1]

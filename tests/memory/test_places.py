@@ -7,8 +7,8 @@ from ngu.agents.batch import Rows
 from ngu.agents.loss import random_transitions
 from ngu.config.spec import EnvSpec
 from ngu.memory.bonus import Transitions
-from ngu.memory.places import PlacesBonus, novelty
-from ngu.memory.setbacks import Setbacks
+from ngu.memory.places.bonus import PlacesBonus, novelty
+from ngu.memory.places.setbacks import Setbacks
 from ngu.models.inputs import Inputs
 from ngu.replay.sequence import ROW
 

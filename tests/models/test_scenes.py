@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from ngu.memory.places.counts import Visits
 from ngu.models.scenes import Scenes
-from ngu.models.visits import Visits
 
 SIZE = 400
 RANDOM = np.random.default_rng(0)

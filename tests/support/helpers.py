@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ngu.actors.actor import Actor
-from ngu.cluster.weights import WeightStore
+from ngu.cluster.weights.channel import WeightStore
 from ngu.config.resolve import resolve
 from ngu.config.text import read_pairs
 from ngu.envs.make import probe

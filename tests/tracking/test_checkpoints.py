@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from helpers import tiny
 
+from ngu.agents.messages import LearnerState, Weights
 from ngu.config.errors import BadInput, RunFailure
-from ngu.config.messages import LearnerState, Weights
 from ngu.replay.sequence import Parcel
 from ngu.replay.service import Replay
 from ngu.tracking import checkpoints as module

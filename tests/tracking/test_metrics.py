@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import rows_of
 
-from ngu.config.messages import Episode, LearnerReport, PlayReport
+from ngu.agents.messages import Episode, LearnerReport, PlayReport
 from ngu.tracking.checkpoints import Progress
 from ngu.tracking.logs import Logs
 from ngu.tracking.metrics import Tracker

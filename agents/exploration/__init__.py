@@ -1,0 +1,1 @@
+"""Who explores, and how much: mixtures, the bandit and random actions."""

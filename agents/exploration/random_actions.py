@@ -1,0 +1,43 @@
+"""Random actions that go somewhere: each is repeated for a random length (Dabney et al., arXiv 2006.01782)."""
+
+import numpy as np
+
+from ...config.settings import NoiseSettings
+
+ZIPF_EXPONENT = 2
+NOTABLE_BONUS = 0.2
+BORED_EPSILON = 0.25
+
+
+class Wandering:
+    """Epsilon is the chance that a run of one random action begins, in each of N environments."""
+
+    def __init__(self, settings: NoiseSettings, envs: int, random: np.random.Generator) -> None:
+        self._settings, self._random = settings, random
+        self.always = False  # during the warm-up
+        self._action, self._left, self._dull, self._unpaid = np.zeros((4, envs), np.int64)
+
+    @property
+    def handed_over(self) -> np.ndarray:
+        """Where, [N], no reward has come for so long that the most exploring mixture plays until the next."""
+        return (self._unpaid > self._settings.handover) & (self._settings.handover > 0)
+
+    def notice(self, rows: np.ndarray) -> None:
+        """Count the steps since anything happened, given the latest rows [N]."""
+        self._left[rows["first"]] = 0
+        paid = rows["first"] | (rows["reward"] != 0)
+        self._unpaid = np.where(paid, 0, self._unpaid + 1)
+        self._dull = np.where(paid | (abs(rows["intrinsic"]) >= NOTABLE_BONUS), 0, self._dull + 1)
+
+    def choose(self, greedy: np.ndarray, epsilon: np.ndarray, actions: int) -> tuple[np.ndarray, np.ndarray]:
+        """The actions [N] and their probabilities. A repeat counts as a step of random play."""
+        s, envs = self._settings, len(greedy)
+        bored = (self._dull > s.patience) & (s.patience > 0)
+        epsilon = np.maximum(epsilon, np.maximum(bored * BORED_EPSILON, self.always))
+        repeats = self._left > 0
+        begins = ~repeats & (self._random.random(envs) < epsilon)
+        self._action[begins] = self._random.integers(actions, size=begins.sum())
+        self._left[begins] = self._random.zipf(ZIPF_EXPONENT, begins.sum()).clip(max=s.max_repeat)
+        action = np.where(self._left > 0, self._action, greedy)
+        self._left = (self._left - 1).clip(min=0)
+        return action, np.where(repeats, 1 / actions, epsilon / actions + (1 - epsilon) * (action == greedy))

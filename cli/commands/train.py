@@ -1,0 +1,56 @@
+"""Training a run, and looking at it or scaling it meanwhile."""
+
+import json
+import shlex
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from ...config.settings import MAX_ACTORS
+from ..app import AsJson, Run, app, err, out, takes_run_options
+from ..display import ProgressDisplay, facts, table
+from ..options import RunOptions
+
+
+@takes_run_options
+def train(options: RunOptions) -> None:
+    """Train an agent. The same command on an existing run resumes it."""
+    from ...cluster import training
+
+    settings, chosen = options.settings(err.print)
+    invocation = training.Invocation(
+        options.folder(settings), options.minutes, options.serial, options.redis, options.address
+    )
+    with closing(ProgressDisplay(out)) as display:
+        signal = training.train(settings, chosen, invocation, out.print, lambda now: display.show(now.as_dict()))
+    out.print(f"To score the run: ngu eval {shlex.quote(str(invocation.run_dir))}")
+    if signal is not None:
+        raise typer.Exit(128 + signal)
+
+
+@app.command()
+def status(run: Run, as_json: AsJson = False) -> None:
+    """Show how a run is doing, or how it ended."""
+    from ...tracking.folder import RunFolder
+
+    now = RunFolder(run).status()
+    if as_json:
+        print(json.dumps(now))
+        return
+    extras = {
+        "dashboard": now["dashboard_url"],
+        "token file": now["dashboard_url"] and now["dashboard_token_file"],
+        "processes": ", ".join(f"{process['role']} {process['pid']}" for process in now["processes"]),
+        "error": now["error"],
+    }
+    out.print(table(facts(now) | {name: value for name, value in extras.items() if value}), soft_wrap=False)
+
+
+@app.command()
+def scale(run: Run, actors: Annotated[int, typer.Argument(metavar="N", min=1, max=MAX_ACTORS)]) -> None:
+    """Change the number of actors in a run that is training."""
+    from ...cluster import scaling
+
+    scaling.scale(run, actors, err.print)
+    out.print(f"{run} is moving to {actors} actor{'s' * (actors > 1)}.")

@@ -1,0 +1,148 @@
+"""The actors and the evaluator on Ray: as many as are wanted, on the nodes there are, each replaced when it fails."""
+
+import itertools
+import math
+import time
+from collections import Counter
+from collections.abc import Container
+from typing import Any, NamedTuple
+
+from ...agents.exploration.bandit import Advice
+from ...agents.messages import PlayReport, Report
+from ...config.errors import EnvFailure
+from ...envs.guard import START_FACTOR
+from ..restarts import CALM_AFTER_DEATH, CALM_AFTER_ERROR, MAX_DEATHS, Lost, RestartLimit
+from ..roles import Launch
+from ..weights.channel import WeightChannel
+from .hosted import Hosted, Nodes
+from .placement import spread
+from .workers.players import ActorWorker, EvaluatorWorker
+
+CALLS_IN_FLIGHT = 2  # so that a role never waits for the driver
+MIN_EVALUATION_STEPS = 32
+SILENCE_MARGIN = 15  # seconds past an environment's own time limit, for a hang that no signal can break
+REPLACEMENT_SECONDS = 120  # an actor that starts later than this after one was lost is a new one, and no restart
+
+
+class Failure(NamedTuple):
+    error: Lost | EnvFailure
+    node: str | None
+    time: float
+    had_recovered: bool
+
+
+class Players:
+    def __init__(self, launch: Launch, channel: WeightChannel, replay: Any) -> None:
+        self._launch, self._settings, self._channel, self._replay = launch, launch.settings, channel, replay
+        self._statistics = launch.bonus_statistics
+        self._actors: list[Hosted] = []
+        self._retiring: list[Hosted] = []
+        self._evaluator: list[Hosted] = []
+        self._evaluation_due = 0.0
+        self._failures: dict[str, Failure] = {}
+        self._unconfirmed: dict[str, str] = {}  # by player: the news of its restart, until it answers
+        self._limits = {EnvFailure: RestartLimit(self._settings.actor.max_restarts), Lost: RestartLimit(MAX_DEATHS)}
+
+    @property
+    def all(self) -> list[Hosted]:
+        return [*self._actors, *self._retiring, *self._evaluator]
+
+    def arrange(self, actors: int, nodes: Nodes) -> None:
+        """Start and retire players until `actors` are spread over the nodes."""
+        for player in self.all:
+            if player.node not in nodes.cpus:
+                self._fail(player, Lost(f"The node of {player.name} has left the cluster."))
+        room = spread(actors, nodes.cpus, Counter(str(actor.node) for actor in self._actors))
+        for actor in list(self._actors):
+            room[str(actor.node)] -= 1
+            if room[str(actor.node)] < 0:
+                self._actors.remove(actor)
+                self._retiring.append(actor)
+        taken = {player.name for player in self.all}
+        names = (name for index in itertools.count() if (name := f"actor-{index}") not in taken)
+        for node, name in zip(room.elements(), names, strict=False):
+            self._count_restart(name, node)
+            seeds = self._launch.take_seeds(self._settings.actor.envs)
+            arguments = self._settings, seeds, self._statistics, self._replay, self._channel
+            self._actors.append(Hosted(ActorWorker, name, node, *arguments))
+        # The evaluator has nothing to do before the actors have, and would only slow their start.
+        if self._settings.evaluator.share and not self._evaluator and any(actor.answered for actor in self._actors):
+            self._count_restart("evaluator", nodes.own)
+            arguments = self._settings, self._launch.take_seeds(1), self._channel
+            self._evaluator.append(Hosted(EvaluatorWorker, "evaluator", nodes.own, *arguments))
+
+    def attach(self, replay: Any) -> None:
+        """Turn to a new replay. What was collected for the old one does not count."""
+        self._replay = replay
+        for player in self.all:
+            player.forget_calls()
+        for actor in self._actors:
+            actor.handle.attach.remote(replay)
+
+    def supply(self, steps_left: int, bonus_statistics: dict[str, float], advice: Advice | None = None) -> None:
+        """Give out work for at most `steps_left` steps. A player's first call takes none, and builds it."""
+        self._statistics = bonus_statistics
+        unpromised = steps_left - sum(call.steps for player in self.all for call in player.calls.values())
+        least = self._settings.actor.envs * self._settings.replay.period
+        for actor in self._actors:
+            ready = actor.answered is not None
+            if len(actor.calls) < (CALLS_IN_FLIGHT if ready else 1) and (unpromised > 0 or not ready):
+                fair = math.ceil(steps_left / (CALLS_IN_FLIGHT * len(self._actors)))
+                steps = min(max(fair, least), unpromised) if ready else 0
+                actor.work(("collecting", "waiting for the learner"), steps, advice, steps=steps)
+                unpromised -= steps
+        for evaluator in self._evaluator:
+            if not evaluator.calls and (evaluator.answered is None or self._evaluation_due >= MIN_EVALUATION_STEPS):
+                steps = 0 if evaluator.answered is None else int(self._evaluation_due)
+                evaluator.work(("playing", "playing"), steps, bonus_statistics, advice)
+                self._evaluation_due -= steps
+
+    def collect(self, ready: Container[Any], weights_since: float) -> list[Report]:
+        """`weights_since` is when the learner came up, which a new player has to wait for."""
+        reports: list[Report] = []
+        for player in self.all:
+            try:
+                reports += player.collect(ready)
+                if player.answered and (news := self._unconfirmed.pop(player.name, None)):
+                    self._launch.restarted(news)
+                self._require_answer(player, weights_since)
+            except (Lost, EnvFailure) as error:
+                self._fail(player, error)
+        for actor in [actor for actor in self._retiring if not actor.calls or actor.answered is None]:
+            self._drop(actor)
+        steps = sum(report.steps for report in reports if isinstance(report, PlayReport))
+        self._evaluation_due += self._settings.evaluator.share * steps
+        return reports
+
+    def _require_answer(self, player: Hosted, weights_since: float) -> None:
+        patience = self._settings.actor.timeout_seconds * (1 if player.answered else START_FACTOR) + SILENCE_MARGIN
+        if player.calls and time.monotonic() > (player.answered or max(player.started, weights_since)) + patience:
+            raise EnvFailure(
+                f"Nothing came from {player.name} for {patience:g} s, so its environment has probably hung. "
+                "If it is only slow, raise actor.timeout_seconds."
+            )
+
+    def _fail(self, player: Hosted, error: Lost | EnvFailure) -> None:
+        if player not in self._retiring:
+            calm = CALM_AFTER_DEATH if isinstance(error, Lost) else CALM_AFTER_ERROR
+            had_recovered = (player.answered or 0) > player.first_answered + calm
+            self._failures[player.name] = Failure(error, player.node, time.monotonic(), had_recovered)
+        self._drop(player)
+
+    def _drop(self, player: Hosted) -> None:
+        player.kill()
+        self._unconfirmed.pop(player.name, None)
+        for group in (self._actors, self._retiring, self._evaluator):
+            if player in group:
+                group.remove(player)
+
+    def _count_restart(self, name: str, node: str) -> None:
+        failure = self._failures.pop(name, None)
+        if failure and time.monotonic() < failure.time + REPLACEMENT_SECONDS:
+            if failure.node == node or isinstance(failure.error, EnvFailure):  # a lost node is nobody's fault
+                self._limits[type(failure.error)].spend(name, str(failure.error), had_recovered=failure.had_recovered)
+            news = f"Restarting {name}. {failure.error}"
+            if isinstance(failure.error, Lost):  # its node may be leaving, which Ray reports later than the death
+                self._unconfirmed[name] = news
+            else:
+                self._launch.restarted(news)

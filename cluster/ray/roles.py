@@ -1,0 +1,170 @@
+"""The driver's side of the roles on Ray: starts them and keeps them supplied with calls."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from ...agents.exploration.bandit import Advice
+from ...agents.messages import LearnerState, Report
+from ...config.settings import MAX_ACTORS
+from ...replay.service import ReplayState, ReplayStats, Segment, no_replay
+from ...tracking.checkpoints import Checkpoint
+from ..limits import cores
+from ..machine import actor_count, torch_has_gpu
+from ..restarts import Lost
+from ..roles import Dashboard, Launch, Process
+from ..weights.channel import WeightStore
+from .hosted import Call, Hosted, Nodes, get, start
+from .membership import Membership
+from .metrics import RayMetrics
+from .players import CALLS_IN_FLIGHT, MIN_EVALUATION_STEPS, Players
+from .weights import RayWeights
+from .workers.learner import GradientWorker, LearnerWorker
+from .workers.players import INSERTS_IN_FLIGHT
+from .workers.replay import ReplayWorker
+
+__all__ = ["MIN_EVALUATION_STEPS", "Call", "RayRoles"]
+
+GPU_WAIT_SECONDS = 15  # the learner of a run that has just died may still hold it
+POLL_SECONDS = 0.25
+DRAIN_SECONDS = 15
+
+
+class RayRoles:
+    """Replay, the evaluator and the weights stay on the driver's node, as does the learner unless it takes a GPU."""
+
+    concurrent = True
+
+    def __init__(self, launch: Launch, dashboard: Dashboard | None, *, shared: bool = False) -> None:
+        """`shared` says that the cluster was there before the run, and may gain and lose nodes."""
+        self.dashboard, self._launch, self._shared = dashboard, launch, shared
+        self._cluster = Membership(str(ray.get_runtime_context().gcs_address))
+        settings, self._nodes = launch.settings, Nodes.of(self._cluster)
+        self._takes_gpu = self._finds_gpu()
+        gpu = settings.device == "cuda" or (self._takes_gpu and not shared and torch_has_gpu())
+        self._local_actors = actor_count(settings, gpu=gpu)
+        self._channel = launch.channel or RayWeights(start(WeightStore, "weights", self._nodes.own, max_restarts=-1))
+        self._metrics = RayMetrics()
+        self._lag = 0.0
+        self._told_of_no_cores = False
+        self._start_learning(launch.checkpoint)
+        self._players = Players(launch, self._channel, self._central[0].handle)
+        self.scale(launch.settings.actors)
+        self._restore_replay(launch.checkpoint)
+
+    def _finds_gpu(self) -> bool:
+        """Whether the learner is to ask Ray for one. Ray's list is read first, since that spares importing torch."""
+        device = self._launch.settings.device
+        if device == "cpu" or "GPU" not in ray.cluster_resources():
+            return device == "cuda" and self._shared
+        deadline = time.monotonic() + GPU_WAIT_SECONDS
+        while device == "auto" and ray.available_resources().get("GPU", 0) < 1:
+            if time.monotonic() > deadline:
+                self._launch.tell("No GPU of the cluster is free, so the learner takes none. --device cuda would wait.")
+                return False
+            time.sleep(1)
+        return True
+
+    def rewind(self, checkpoint: Checkpoint | None) -> None:
+        for role in reversed(self._central):
+            role.kill()
+        self._start_learning(checkpoint)
+        self._restore_replay(checkpoint)
+        self._players.attach(self._central[0].handle)
+
+    def _start_learning(self, saved: Checkpoint | None) -> None:
+        launch, own = self._launch, self._nodes.own
+        self._replay, worker = None, GradientWorker
+        if launch.settings.has_replay:
+            calls, seed, worker = INSERTS_IN_FLIGHT * MAX_ACTORS + 64, launch.take_seed(), LearnerWorker
+            self._replay = Hosted(ReplayWorker, "replay", own, launch.settings, seed, max_concurrency=calls)
+        state, replay = saved and saved.learner(), self._replay and self._replay.handle
+        arguments = launch.settings, launch.probe, launch.take_seed(), state, 0, replay, self._channel
+        node = None if self._takes_gpu else own
+        self._learner = Hosted(worker, "learner", node, *arguments, num_gpus=int(self._takes_gpu))
+        self._central = [role for role in (self._replay, self._learner) if role]  # actors send to the first
+        self._supply_learner()
+        if self._takes_gpu and self._shared:
+            launch.tell("The learner starts on the first GPU of the cluster that is free.")
+
+    def _restore_replay(self, saved: Checkpoint | None) -> None:
+        if saved and self._replay:
+            for segment in saved.segments():
+                get(self._replay.handle.load.remote(segment), "replay")
+            get(self._replay.handle.restore.remote(saved.replay(), saved.progress.updates), "replay")
+
+    def scale(self, actors: int) -> None:
+        if self._shared:
+            with suppress(RayError):  # if the head stays silent, this process is ended
+                self._nodes = Nodes.of(self._cluster)
+            if not (self.cores() or self._told_of_no_cores):
+                self._launch.tell("No node offers a core for actors yet. Training goes on when a worker joins.")
+            self._told_of_no_cores = not self.cores()
+        self._players.arrange(actors or (self.cores() if self._shared else self._local_actors), self._nodes)
+
+    def cores(self) -> int:
+        return int(sum(self._nodes.cpus.values())) if self._shared else cores()
+
+    def advance(
+        self, steps_left: int, bonus_statistics: dict[str, float], advice: Advice | None = None
+    ) -> list[Report]:
+        self._supply_learner()
+        self._players.supply(steps_left, bonus_statistics, advice)
+        return self._collect(POLL_SECONDS, [*self._players.all, *self._central])
+
+    def _supply_learner(self) -> None:
+        for _ in range(CALLS_IN_FLIGHT - len(self._learner.calls)):
+            self._learner.work(("training", "waiting for actors"))
+
+    def drain(self) -> list[Report]:
+        reports = self._collect(DRAIN_SECONDS, [self._learner, *(role for role in self._players.all if role.answered)])
+        if self._replay is None and self._learner.answered:  # the actors' last gradients came after its last report
+            self._supply_learner()
+            reports += self._collect(DRAIN_SECONDS, [self._learner])
+        return reports
+
+    def _collect(self, seconds: float, roles: list[Hosted]) -> list[Report]:
+        references = [reference for role in roles for reference in role.references]
+        ready = set(ray.wait(references, num_returns=len(references), timeout=seconds)[0]) if references else set()
+        learning = [report for role in self._central for report in role.collect(ready)]
+        return learning + self._players.collect(ready, self._learner.first_answered)
+
+    def replay_stats(self) -> ReplayStats:
+        stats = ReplayStats(lag=not self._learner.waiting)
+        if self._replay:
+            stats = get(self._replay.handle.stats.remote(), "replay")
+        self._lag += 0.2 * (stats.lag - self._lag)
+        return stats
+
+    def bottleneck(self) -> str:
+        return "learner" if self._lag > 0.5 else "actors"
+
+    def processes(self) -> list[Process]:
+        """Of the roles that are up and working."""
+        found = []
+        for role in [*self._players.all, *reversed(self._central)]:
+            if role.process and (role.answered or role is self._replay):
+                node = self._nodes.addresses.get(str(role.node)) if self._shared else None
+                local = role.node == self._nodes.own or not self._shared
+                found.append(replace(role.process, node=node or role.process.node, local=local))
+        return found
+
+    def export(self, status: dict[str, Any], metrics: dict[str, float]) -> None:
+        self._metrics.export(status, metrics)
+
+    def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]:
+        if self._takes_gpu and self._shared and self._learner.process is None:
+            raise Lost("No GPU has come free for the learner.")
+        learner = get(self._learner.handle.state.remote(), "learner")
+        if self._replay is None:
+            return learner, *no_replay()
+        replay = self._replay.handle
+        state, first = get(replay.begin_snapshot.remote(saved_sequences), "replay")
+        blobs: list[bytes] = []
+        while part := get(replay.next_sequences.remote(), "replay"):
+            blobs += part
+        return learner, state, Segment(first, blobs)

@@ -1,0 +1,105 @@
+"""Actors and the evaluator as Ray actors."""
+
+import os
+import time
+from collections import deque
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import ray
+from ray.exceptions import GetTimeoutError, RayActorError
+
+from ....agents.exploration.bandit import Advice
+from ....agents.messages import PlayReport, Weights
+from ....config.settings import Settings
+from ...machine import use_threads
+from ...weights.channel import WeightChannel, patient_fetch
+from .base import SLICE_SECONDS, WAITING_SECONDS, Worker
+
+if TYPE_CHECKING:
+    from ....actors.actor import Actor
+    from ....actors.evaluator import Evaluator
+
+FETCH_SHARE = 0.02  # of a player's time, at most; a crowded channel then costs fresh weights and not speed
+INSERTS_IN_FLIGHT = 2
+PLAYER_NICENESS = 5  # where cores are short the learner comes first: it cannot be split, and actors can
+
+
+class ActorWorker(Worker):
+    role = "actor"
+
+    def __init__(
+        self, settings: Settings, seeds: np.ndarray, statistics: dict[str, float], replay: Any, channel: WeightChannel
+    ) -> None:
+        super().__init__()
+        self._arguments = settings, seeds, patient_fetch(channel, FETCH_SHARE), statistics
+        self._in_flight = INSERTS_IN_FLIGHT if settings.has_replay else 1
+        self.attach(replay)
+
+    @cached_property
+    def _actor(self) -> "Actor":
+        from ....actors.actor import Actor
+
+        use_threads(1)
+        actor = Actor(*self._arguments)
+        os.nice(PLAYER_NICENESS)
+        return actor
+
+    def attach(self, replay: Any) -> None:
+        """Send to this replay, or `GradientWorker`, from now on."""
+        self._replay, self._held_back = replay, False
+        self._inserts: deque[Any] = deque()
+
+    def work(self, max_steps: int, advice: Advice | None = None) -> PlayReport:
+        actor, waited = self._actor, 0.0
+        actor.heed(advice)
+        deadline = time.monotonic() + SLICE_SECONDS
+        while (now := time.monotonic()) < deadline and actor.unreported_steps < max_steps:
+            # While the learner is behind, nothing is collected ahead: in a large fleet that would add up.
+            if len(self._inserts) >= (1 if self._held_back else self._in_flight):
+                self._await_insert(deadline - now)
+                waited += time.monotonic() - now
+            elif parcel := actor.step():
+                self._inserts.append(self._replay.insert.remote(parcel))
+        return replace(actor.report(), waiting=waited > WAITING_SECONDS)
+
+    def _await_insert(self, seconds: float) -> None:
+        try:
+            answer = ray.get(self._inserts[0], timeout=seconds)
+        except GetTimeoutError:
+            return
+        except RayActorError:  # replay is gone, and the driver will attach another
+            time.sleep(seconds)
+        else:
+            self._held_back = answer is True
+            if isinstance(answer, Weights):
+                self._actor.weights.take(answer)
+        self._inserts.popleft()
+
+
+class EvaluatorWorker(Worker):
+    role = "evaluator"
+
+    def __init__(self, settings: Settings, seeds: np.ndarray, channel: WeightChannel) -> None:
+        super().__init__()
+        self._arguments = settings, seeds, patient_fetch(channel, FETCH_SHARE)
+
+    @cached_property
+    def _evaluator(self) -> "Evaluator":
+        os.nice(PLAYER_NICENESS)
+        from ....actors.evaluator import Evaluator
+
+        use_threads(1)
+        return Evaluator(*self._arguments)
+
+    def work(self, max_steps: int, statistics: dict[str, float], advice: Advice | None = None) -> PlayReport:
+        evaluator = self._evaluator
+        evaluator.heed(advice)
+        report, deadline = PlayReport(), time.monotonic() + SLICE_SECONDS
+        for _ in range(max_steps):
+            report.episodes += evaluator.step(statistics)
+            if time.monotonic() > deadline:
+                break
+        return report

@@ -1,0 +1,1 @@
+"""The channels that carry weights from the learner to the players."""

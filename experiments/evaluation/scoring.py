@@ -1,0 +1,129 @@
+"""Scores a run's latest checkpoint."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from ...actors.evaluator import Evaluator
+from ...agents.exploration.bandit import advise
+from ...agents.messages import Episode, Weights
+from ...cluster.machine import use_threads
+from ...cluster.weights.channel import WeightStore
+from ...config.errors import BadInput
+from ...config.settings import Settings
+from ...envs.atari import AtariGames
+from ...envs.baselines import human_normalised
+from ...envs.names import is_atari
+from ...envs.screens import with_rendering
+from ...envs.seeds import EVAL_SLOT, env_seeds
+from ...tracking.checkpoints import Checkpoint, Checkpoints
+from ...tracking.folder import RunFolder
+from .film import check_format, film
+
+MAX_GAMES = 16  # Atari episodes side by side. One alone spends nine tenths of its time outside the emulator
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The keys of `ngu eval --json`."""
+
+    env: str
+    frames: int  # that the checkpoint was trained for
+    scores: list[float]
+    lengths: list[int]
+    mean: float
+    human_normalised: float | None
+    info: dict[str, float]
+    first_reward_frames: int | None = None  # in training
+    mixture: int = 0  # that played
+
+
+def latest_checkpoint(run: Path, tell: Callable[[str], None]) -> Checkpoint:
+    saved = Checkpoints(run).latest(tell, whole=False)
+    if saved is None:
+        raise BadInput(f"{run} has no checkpoint yet. Wait for one, or stop the training with Ctrl-C, which saves.")
+    return saved
+
+
+def evaluator_of(
+    settings: Settings, weights: Weights, seed: int, *, noisy: bool = False, games: range = range(1)
+) -> Evaluator:
+    """`games` numbers its environments, each of which has a seed that no training uses."""
+    use_threads(1)
+    store = WeightStore()
+    store.publish(weights)
+    seeds = np.concatenate([env_seeds(seed, EVAL_SLOT - game, 1) for game in games])
+    return Evaluator(settings, seeds, store.fetch, noisy=noisy)
+
+
+def pick_mixture(wanted: int | str | None, settings: Settings, saved: Checkpoint) -> int:
+    """By its number or its name. With None, `evaluator.mixture` decides."""
+    last, word = settings.mixtures.count - 1, str(settings.evaluator.mixture if wanted is None else wanted).lower()
+    known = {str(number): number for number in range(last + 1)} | {"greedy": 0, "exploit": 0, "explore": last}
+    known["best"] = advise(saved.progress.bandit_window, settings).best
+    if word not in known:
+        raise BadInput(f"--mixture cannot be {wanted}: it should be 0 (greedy) to {last}, or greedy, explore or best.")
+    return known[word]
+
+
+def evaluate(
+    run: Path,
+    episodes: int,
+    seed: int,
+    tell: Callable[[str], None],
+    *,
+    noisy: bool = False,
+    mixture: int | str | None = None,
+    video: Path | None = None,
+) -> Scores:
+    """With `video`, the first episode is filmed."""
+    settings = RunFolder(run).settings()
+    if video:
+        check_format(video)
+        settings = with_rendering(settings)
+    saved = latest_checkpoint(run, tell)
+    mixture, statistics = pick_mixture(mixture, settings, saved), saved.progress.bonus_statistics
+    played: list[Episode] = []
+    atari = is_atari(settings.env)
+    while len(played) < episodes:
+        filmed, left = None if played else video, episodes - len(played)
+        games = range(len(played), len(played) + (min(left, MAX_GAMES) if atari and not filmed else 1))
+        with closing(evaluator_of(settings, saved.weights(), seed, noisy=noisy, games=games)) as evaluator:
+            evaluator.play(mixture)
+            for episode in _episodes(evaluator, statistics, len(games) if atari else left, filmed):
+                played.append(episode)
+                tell(f"Episode {len(played)} of {episodes}: score {episode.score:g} in {episode.length:,} steps")
+    infos: dict[str, list[float]] = defaultdict(list)
+    for episode in played:
+        for key, value in episode.info.items():
+            infos[key].append(value)
+    mean = fmean(episode.score for episode in played)
+    return Scores(
+        env=settings.env,
+        frames=saved.progress.frames,
+        scores=[episode.score for episode in played],
+        lengths=[episode.length for episode in played],
+        mean=mean,
+        human_normalised=human_normalised(settings.env, mean),
+        info={key: fmean(values) for key, values in infos.items()},
+        first_reward_frames=saved.progress.first_reward_frames,
+        mixture=mixture,
+    )
+
+
+def _episodes(evaluator: Evaluator, statistics: dict[str, float], count: int, video: Path | None) -> Iterator[Episode]:
+    """An Atari game rests after its one episode, or else the short episodes would count more often than the long."""
+    if video:
+        count -= 1
+        yield film(evaluator, statistics, video)
+    while count:
+        ended = evaluator.step(statistics)
+        if isinstance(games := evaluator.player.envs.envs, AtariGames):
+            games.resting.update(np.flatnonzero(evaluator.player.arrival.last).tolist())
+        count -= len(ended)
+        yield from ended

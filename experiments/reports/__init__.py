@@ -1,0 +1,1 @@
+"""From run folders to one page: records, statistics, figures and tables."""

@@ -1,0 +1,167 @@
+"""Runs a study: each run is a process of its own, and several may go side by side."""
+
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import tomli_w
+from filelock import FileLock, Timeout
+
+from ...cluster import training
+from ...cluster.interruption import Interruption
+from ...cluster.machine import check_device, check_dictionaries, check_memory
+from ...config.errors import BadInput
+from ...config.text import nest
+from ...tracking.checkpoints import Checkpoints
+from ...tracking.files import write_json, writing
+from ...tracking.folder import RunFolder
+from ..reports.records import STUDY_FILE, saved_evaluation
+from .plan import PlannedRun, StudyFile, describe
+from .schedule import Room
+
+NGU = [sys.executable, "-P", "-m", "ngu.cli"]  # -P, or a user's own statistics.py would hide Python's
+POLL_SECONDS = 0.2
+
+
+@dataclass
+class Tally:
+    """The study's progress."""
+
+    runs: int
+    finished: int
+    done: float = 0.0  # in runs, with parts of the live ones
+    live: list[str] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+    signal: int | None = None
+
+
+class Task:
+    """One run's processes, one after the other."""
+
+    def __init__(self, run: PlannedRun, steps: Iterator[subprocess.Popen]) -> None:
+        self.run, self._steps = run, steps
+        self._process = next(steps, None)
+
+    def poll(self) -> int | None:
+        """None while it works; then 0, or the exit status of the step that failed."""
+        while self._process and self._process.poll() == 0:
+            self._process = next(self._steps, None)
+        return self._process.returncode if self._process else 0
+
+    def stop(self) -> None:
+        """Ask it to save and end."""
+        if self._process:
+            self._process.terminate()
+
+    def wait(self) -> None:
+        if self._process:
+            self._process.wait()
+
+
+class Study:
+    def __init__(self, file: StudyFile, runs: list[PlannedRun], folder: Path) -> None:
+        self.file, self.runs, self.folder = file, runs, folder
+
+    def check(self, *, local: bool) -> None:
+        """Refuse whatever `ngu train` would. Runs that differ only in their seed are tried once."""
+        if self.folder.is_file() or RunFolder(self.folder).holds_run():
+            raise BadInput(f"{self.folder} is a file or a run, and no folder for a study. Give another --dir.")
+        for run in self.runs:
+            try:
+                settings = training.settle(self._folder(run), run.settings, list(run.chosen))
+                if settings.seed == self.file.seeds[0] or run.per_seed:
+                    check_memory(settings, probed := training.try_out(settings))
+                    check_dictionaries(settings, probed, redis=False)
+                if local:
+                    check_device(settings)
+            except BadInput as error:
+                raise BadInput(f"For {describe(run.settings.env, run.settings.agent, run.variant)}: {error}") from None
+
+    def share_done(self, run: PlannedRun) -> float:
+        """Of its training, by frames or by minutes."""
+        status = self._folder(run).last_status()
+        by_time = status.get("seconds", 0) / 60 / self.file.minutes if self.file.minutes else 0
+        return min(max(status.get("frames", 0) / self.file.frames, by_time), 1)
+
+    def is_trained(self, run: PlannedRun) -> bool:
+        return self._folder(run).last_status().get("state") == "finished" and self.share_done(run) == 1
+
+    def is_finished(self, run: PlannedRun) -> bool:
+        return self.is_trained(run) and len(saved_evaluation(self._folder(run)).get("scores", ())) >= self.file.episodes
+
+    def carry_out(self, room: Room, tell: Callable[[str], None], show: Callable[[Tally], None]) -> Tally:
+        """Work until every run has finished or failed, or until a signal, after which the live runs save."""
+        with self._locked(), closing(Interruption()) as interruption:
+            waiting = deque(run for run in self.runs if not self.is_finished(run))
+            tally = Tally(len(self.runs), len(self.runs) - len(waiting))
+            live: list[Task] = []
+            try:
+                while (live or waiting) and not interruption.signal:
+                    live = [task for task in live if not self._has_ended(task, tally, tell)]
+                    while waiting and len(live) < room.jobs:
+                        live.append(Task(run := waiting.popleft(), self._steps(run, room)))
+                    tally.live = [task.run.folder for task in live]
+                    tally.done = tally.finished + len(tally.failures) + sum(self.share_done(task.run) for task in live)
+                    show(tally)
+                    time.sleep(POLL_SECONDS)
+            finally:
+                for task in live:
+                    task.stop()
+                for task in live:
+                    task.wait()
+            tally.signal = interruption.signal
+            return tally
+
+    def _has_ended(self, task: Task, tally: Tally, tell: Callable[[str], None]) -> bool:
+        status, name, log = task.poll(), task.run.folder, self._log(task.run)
+        if status:
+            _, found, cause = ("\n" + log.read_text("utf-8", "replace")).rpartition("\nError: ")
+            tally.failures[name] = cause.strip().partition("\n")[0] if found else f"It ended with status {status}."
+            tell(f"Failed: {name}: {tally.failures[name]} Its log is {log}")
+        elif status == 0:
+            tally.finished += 1
+            tell(f"Finished: {name}")
+        return status is not None
+
+    def _steps(self, run: PlannedRun, room: Room) -> Iterator[subprocess.Popen]:
+        """Training and then scoring. Each is asked for once the one before has succeeded."""
+        folder, config = self._folder(run), self._log(run).with_suffix(".toml")
+        path = str(folder.path.absolute())
+        with self._log(run).open("wb") as log:
+            if not self.is_trained(run):
+                config.write_text(tomli_w.dumps(nest(run.chosen)), "utf-8")
+                options = [*room.options, "--config", str(config.absolute()), "--run-dir", path]
+                if self.file.minutes:
+                    saved = Checkpoints(folder.path).latest(lambda _: None, whole=False)
+                    left = self.file.minutes - (saved.progress.seconds / 60 if saved else 0)
+                    options += ["--minutes", str(max(left, 0) + 0.01)]
+                yield subprocess.Popen([*NGU, "train", *options, run.settings.env], stdout=log, stderr=log)
+            if self.file.episodes:
+                with (partial := folder.path / ".eval.json.partial").open("wb") as scores:
+                    words = ["eval", path, "--json", "--episodes", str(self.file.episodes)]
+                    yield subprocess.Popen([*NGU, *words], stdout=scores, stderr=log)
+                partial.replace(folder.path / "eval.json")
+
+    def _folder(self, run: PlannedRun) -> RunFolder:
+        return RunFolder(self.folder / run.folder)
+
+    def _log(self, run: PlannedRun) -> Path:
+        return self.folder / "logs" / f"{run.folder}.log"
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Be the folder's only study, and list its runs there for reports."""
+        with writing(self._log(self.runs[0]), "--dir"):
+            try:
+                lock = FileLock(self.folder / ".study.lock").acquire(timeout=1)
+            except Timeout:
+                raise BadInput(f"A study is running in {self.folder}. Stop it, or give another --dir.") from None
+        with lock:
+            runs = [{"folder": run.folder, "variant": run.variant, "per_seed": run.per_seed} for run in self.runs]
+            write_json(self.folder / STUDY_FILE, {"name": self.file.name, "runs": runs})
+            yield

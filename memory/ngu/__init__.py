@@ -1,0 +1,1 @@
+"""Never Give Up's bonus, as published."""

@@ -1,0 +1,106 @@
+"""The Never Give Up bonus: episodic novelty, multiplied by lifelong novelty."""
+
+import copy
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...config.errors import NotFinite
+from ...config.settings import BonusSettings, Settings
+from ...models.embedding import InverseDynamics
+from ...models.inputs import Inputs
+from ...models.rnd import RND
+from ..bonus import Bonus, Scorer, Transitions, inverse_figures
+from .episodic import EpisodicMemory, MeanDistance
+
+
+def lifelong_multiplier(standardised_error: Tensor, limit: float) -> Tensor:
+    return (1 + standardised_error).clamp(1, limit)
+
+
+def finite(embeddings: Tensor) -> np.ndarray:
+    if not embeddings.isfinite().all():
+        raise NotFinite("The embedding is NaN or infinite. Try a lower bonus.learning_rate.")
+    return embeddings.numpy()
+
+
+class ProductBonus(Bonus):
+    """An episodic term, which is left to subclasses, times RND's multiplier."""
+
+    settings: BonusSettings
+    rnd: RND | None
+
+    def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
+        if self.rnd is None:
+            return super().loss(transitions)
+        error, share = self.rnd(self.inputs.whiten(transitions.after)), transitions.shares
+        self.rnd.errors.update(torch.where(transitions.valid, error, error @ share))
+        loss = error @ share / self.settings.width
+        return loss, {"rnd_loss": loss}
+
+    def pay(
+        self, episodic: np.ndarray | None, features: Tensor, first: np.ndarray, rarity: Tensor | None = None
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """What `Scorer.score` returns, given the episodic term [N] if there is one. `rarity` replaces RND."""
+        parts = {} if episodic is None else {"episodic_reward": episodic.clip(max=self.settings.max_episodic)}
+        if self.rnd is not None:
+            error = self.rnd.standardise(self.rnd(self.inputs.whiten(features)))
+            parts["multiplier"] = lifelong_multiplier(error, self.settings.max_multiplier).numpy()
+        elif rarity is not None:
+            parts["multiplier"] = rarity.clamp(1, self.settings.max_multiplier).numpy()
+        multiplier = parts.get("multiplier", 1.0)
+        # With no episodic term, the multiplier's floor of 1 would pay for merely staying alive.
+        reward = np.where(first, 0.0, multiplier - 1 if episodic is None else parts["episodic_reward"] * multiplier)
+        return reward, parts | {"intrinsic_reward": reward}
+
+
+class NGUBonus(ProductBonus):
+    def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
+        super().__init__(inputs)
+        self.settings = settings.bonus
+        self.inverse = InverseDynamics(inputs, actions, settings) if self.settings.episodic else None
+        if self.inverse is not None and not self.settings.learn_embedding:
+            self.inverse.embed.requires_grad_(False)  # the classifier still learns, to show what the embedding holds
+        self.rnd = RND(inputs, settings) if self.settings.lifelong else None
+
+    def scorer(self, envs: int) -> Scorer:
+        return NGUScorer(self, envs)
+
+    def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
+        total, logged = super().loss(transitions)
+        if self.inverse is not None:
+            logits = self.inverse(self.inputs.scale(transitions.before), self.inputs.scale(transitions.after))
+            logged = inverse_figures(logits, transitions) | logged
+            total = total + logged["inverse_loss"]
+        return total, logged
+
+
+class NGUScorer(Scorer):
+    def __init__(self, bonus: NGUBonus, envs: int) -> None:
+        self._bonus = bonus
+        s = self._settings = bonus.settings
+        self._memory = EpisodicMemory(envs, s.embedding_size, s.memory_size, s.neighbours, s.kernel_epsilon)
+        self.refresh()
+
+    def refresh(self) -> None:
+        # Stored embeddings compare well only with ones from the same weights, so these change rarely.
+        inverse = self._bonus.inverse
+        self._frozen = None if inverse is None else copy.deepcopy((self._bonus.inputs, inverse.embed))
+        self._age = 0
+
+    def score(self, features: Tensor, first: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        if self._age >= self._settings.embedding_refresh_steps:
+            self.refresh()
+        self._age += 1
+        if self._frozen is None:
+            return self._bonus.pay(None, features, first)
+        inputs, embed = self._frozen
+        return self._bonus.pay(self._memory.visit(finite(embed(inputs.scale(features))), first), features, first)
+
+    def statistics(self) -> dict[str, float]:
+        return {f"distance_{key}": value for key, value in asdict(self._memory.distance).items()}
+
+    def restore(self, statistics: dict[str, float]) -> None:
+        self._memory.distance = MeanDistance(statistics.get("distance_mean", 0), statistics.get("distance_count", 0))

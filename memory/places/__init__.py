@@ -1,0 +1,1 @@
+"""A bonus for places: where the agent stands, found from pixels."""

@@ -1,0 +1,142 @@
+"""NGU's bonus with another episodic term: how seldom the agent has stood here, in this scene, since its last reward."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ...config.settings import Settings
+from ...models.inputs import Inputs
+from ...models.rnd import RND
+from ...models.scenes import Scenes
+from ..bonus import Scorer, Transitions, inverse_figures
+from ..ngu.bonus import ProductBonus, finite
+from ..ngu.episodic import Rings
+from .attention import AttentiveInverse
+from .control import Control, information
+from .counts import Visits
+from .setbacks import Setbacks
+
+MIN_PAIRS = 128  # random transitions are saved up until there are enough for a steady step
+STEP_QUANTILE = 0.75  # of the distance that a random step covers: the kernel's width
+MIN_WIDTH = 0.5  # pixels
+CONTROL_QUANTILE = 0.8  # of the information in a random step: what counts as full control
+MIN_INFORMATION = 1e-3
+SCALE_RATE = 0.02  # at which those two follow the data
+SETBACK_REWARD = -1.0
+CONTEXT_DISTANCE = 1e4  # pixels between two contexts, which no kernel spans
+
+
+class Sight(NamedTuple):
+    """What is made of n frames."""
+
+    foreground: Tensor  # [n, F]
+    place: Tensor  # [n, 3]: row, column and scene. An unknown scene is -1 minus the nearest known one
+
+
+class PlacesBonus(ProductBonus):
+    """The attention learns from random actions alone. A policy's own can be guessed without finding the agent."""
+
+    wants_random_actions = True
+    width: Tensor
+    full_control: Tensor
+
+    def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
+        super().__init__(inputs)
+        assert inputs.image_shape is not None
+        s = self.settings = settings.bonus
+        self.inverse = AttentiveInverse(inputs.image_shape, actions)
+        if not s.learn_embedding:
+            self.inverse.describe.requires_grad_(False)
+            self.inverse.attend.requires_grad_(False)
+        self.control = Control(inputs.image_shape, actions) if s.has_setbacks else None
+        self.rnd = RND(inputs, settings) if s.lifelong and not s.count_places else None
+        self.visits = (
+            Visits(settings.network.scenes, *inputs.image_shape[:2]) if s.lifelong and s.count_places else None
+        )
+        self.register_buffer("width", torch.ones(()))
+        self.register_buffer("full_control", torch.tensor(MIN_INFORMATION))
+        self._saved: list[tuple[Tensor, ...]] = []
+        self._figures: dict[str, Tensor] = {}
+
+    @property
+    def scenes(self) -> Scenes:
+        assert self.inputs.scenes is not None
+        return self.inputs.scenes
+
+    def scorer(self, envs: int) -> Scorer:
+        return PlacesScorer(self, envs)
+
+    def see(self, features: Tensor, *, mark_unknown: bool = True) -> Sight:
+        scene = self.scenes.nearest(features)
+        foreground = self.scenes.foreground(features, scene)
+        if mark_unknown:
+            scene = scene.where(self.scenes.fits(features, scene), -1 - scene)
+        return Sight(foreground, torch.column_stack([self.inverse.locate(foreground), scene]))
+
+    def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
+        if self.visits is not None:
+            before, after = self.see(torch.cat([transitions.before, transitions.after])).place.chunk(2)
+            live = (self.scenes.frames > 0) & (self.scenes.age > 0)  # a slot's new scene starts from 0
+            self.visits.update(before[transitions.valid], after[transitions.valid], live)
+        return super().loss(transitions)
+
+    def random_loss(self, transitions: Transitions, fresh: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        self._saved.append((*transitions, fresh))
+        if sum(len(saved[0]) for saved in self._saved) < MIN_PAIRS:
+            return super().random_loss(transitions, fresh)[0], self._figures
+        (*fields, fresh), self._saved = map(torch.cat, zip(*self._saved, strict=True)), []
+        pairs = Transitions(*fields)
+        before, after = self.see(pairs.before, mark_unknown=False), self.see(pairs.after, mark_unknown=False)
+        steps = (after.place - before.place)[:, :2].norm(dim=1)
+        self.width.lerp_(steps.quantile(STEP_QUANTILE).clamp(min=MIN_WIDTH), SCALE_RATE)
+        figures = inverse_figures(self.inverse(before.foreground, after.foreground), pairs)
+        loss = figures["inverse_loss"]
+        if self.control is not None and fresh.any():
+            guesses = self.control(before.foreground[fresh], after.foreground[fresh], before.place[fresh, :2])
+            loss = loss + F.nll_loss(guesses, pairs.action[fresh])
+            full = information(guesses.detach()).quantile(CONTROL_QUANTILE).clamp(min=MIN_INFORMATION)
+            self.full_control.lerp_(full, SCALE_RATE)
+        self._figures = {name: value.detach() for name, value in figures.items()}
+        self._figures |= {"kernel_width": self.width.clone(), "scenes": self.scenes.frames.count_nonzero().float()}
+        return loss, self._figures
+
+
+class PlacesScorer(Scorer):
+    """Positions are in the screen's own coordinates, so they compare well whichever weights found them."""
+
+    def __init__(self, bonus: PlacesBonus, envs: int) -> None:
+        self._bonus = bonus
+        self._rings = Rings(envs, 4, bonus.settings.memory_size, bonus.settings.neighbours)
+        self._rewards = np.zeros(envs, np.float32)  # how many this episode has had
+        self._setbacks = Setbacks(envs)
+        self._last: Sight | None = None
+
+    def rewarded(self, reward: np.ndarray) -> None:
+        self._rewards += reward > 0
+
+    def score(self, features: Tensor, first: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        bonus, width = self._bonus, float(self._bonus.width)
+        now = bonus.see(features)
+        last, self._last = self._last or now, now
+        self._rewards[first] = 0
+        keys = np.column_stack([finite(now.place), self._rewards])
+        keys[:, 2:] *= CONTEXT_DISTANCE
+        setback, noted = np.zeros_like(first), {}
+        if bonus.control is not None:
+            told = information(bonus.control(last.foreground, now.foreground, last.place[:, :2]))
+            control = (told / bonus.full_control).clamp(0, 1).numpy()
+            setback = self._setbacks.step(last.place.numpy(), now.place.numpy(), control, width) & ~first
+            noted = {"control": control, "setback": setback}
+        episodic = novelty(*self._rings.add(keys, first | setback), width) if bonus.settings.episodic else None
+        reward, parts = bonus.pay(episodic, features, first, None if bonus.visits is None else bonus.visits(now.place))
+        reward[setback] = SETBACK_REWARD
+        return reward, parts | noted
+
+
+def novelty(distances: np.ndarray, found: np.ndarray, width: float) -> np.ndarray:
+    """From 1 down to about 1 / k^2, [N], for squared distances [N, k] of which those `found` count."""
+    visits = (np.exp(-distances / width**2) * found).sum(1)
+    return np.minimum(1 / (visits + 0.5), 1) ** 2
