@@ -1,5 +1,6 @@
 """Scores over several seeds, after Agarwal et al. (arXiv 2108.13264)."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,20 +18,29 @@ class Estimate:
     seeds: int  # the fewest on any environment
 
 
-def interquartile_mean(values: np.ndarray) -> np.ndarray:
-    """Over the last axis, without its lowest and its highest quarter, each rounded down."""
-    count = values.shape[-1]
-    return np.sort(values)[..., count // 4 : count - count // 4].mean(-1)
+def interquartile_mean(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Over the last axis of `values` [..., n], without its lowest and its highest quarter, each rounded down.
+
+    A value counts as many times as its whole number in `weights` [n] says.
+    """
+    weights = np.ones(values.shape[-1]) if weights is None else weights
+    order, total = np.argsort(values), weights.sum()
+    kept = np.diff(weights[order].cumsum(-1).clip(total // 4, total - total // 4), prepend=total // 4)
+    return np.average(np.take_along_axis(values, order, -1), -1, kept)
 
 
 def estimate(scores: Sequence[Sequence[float]]) -> Estimate:
-    """`scores` holds each environment's, one for each seed. The bootstrap draws seeds within each environment."""
-    random, seeds = np.random.default_rng(0), min(map(len, scores))
-    iqm = float(interquartile_mean(np.concatenate(scores)))
+    """`scores` holds each environment's, one for each seed. The bootstrap draws seeds within each environment.
+
+    Environments weigh the same, as if each one's seeds were repeated until all had equally many.
+    """
+    random, counts = np.random.default_rng(0), [len(own) for own in scores]
+    seeds, weights = min(counts), np.repeat([float(math.lcm(*counts) // count) for count in counts], counts)
+    iqm = float(interquartile_mean(np.concatenate(scores), weights))
     if seeds == 1:
         return Estimate(iqm, None, None, seeds)
     drawn = np.concatenate([random.choice(np.sort(own), (RESAMPLES, len(own))) for own in scores], axis=1)
-    low, high = np.percentile(interquartile_mean(drawn), [2.5, 97.5]).tolist()
+    low, high = np.percentile(interquartile_mean(drawn, weights), [2.5, 97.5]).tolist()
     return Estimate(iqm, low, high, seeds)
 
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import settings_for
 
 from ngu.envs.make import protocol
-from ngu.experiments.reports.statistics import estimate, interquartile_mean
+from ngu.experiments.reports.statistics import estimate, interquartile_mean, verdict
 from ngu.tracking.folder import RunFolder
 
 PONG = -20.7, 14.6  # random and human
@@ -58,6 +58,30 @@ def test_the_bootstrap_draws_within_each_environment_and_covers_the_truth():
     random = np.random.default_rng(0)
     found = [estimate(random.normal(size=(3, 20)).tolist()) for _ in range(60)]
     assert 50 <= sum(each.low < 0 < each.high for each in found) < 60
+
+
+# From rliable 1.2.0, with 10,000 resamples. It takes equal seeds only, so the last case's were repeated up to 30.
+@pytest.mark.parametrize(("games", "iqm", "interval"), [
+    ([[1.19, 0.45, 0.23, 0.04, 0.16], [0.79, 0.53, 0.26, 0.95, 1.29], [1.02, 1.48, 0.86, 3.37, 0.82]],
+     0.7633333333333332, (0.55, 1.0333)),
+    ([[0.15, 0.62, 0.36, 0.14, 0.41, 0.23], [0.68, 1.69, 0.77, 0.57, 1.02, 0.56], [1.19, 1.64, 0.19, 0.42, 1.66, 0.09],
+      [1.7, 3.74, 1.73, 3.38, 0.98, 3.93], [2.84, 2.16, 0.83, 4.13, 1.01, 1.97]],
+     1.066875, (0.8212, 1.3707)),
+    ([[0.1, 0.33, 0.57, 0.26, 0.27], [0.33, 0.61, 0.79, 1.78, 0.07, 0.4, 1.38, 0.28, 0.69, 2.38],
+      [1.72, 3.08, 2.48, 0.86, 2.68, 0.78]],
+     0.7313043478260868, (0.523, 1.1389)),
+])  # fmt: skip
+def test_the_estimate_is_rliables(games, iqm, interval):
+    found = estimate(games)
+    assert found.iqm == pytest.approx(iqm)
+    assert (found.low, found.high) == pytest.approx(interval, abs=0.02)
+
+
+def test_more_seeds_on_an_easy_game_make_no_winner():
+    easy, hard = [0.9, 0.95, 1.0, 1.05, 1.1], [0.0, 0.05, 0.1, 0.15, 0.2]
+    found = {"a": estimate([easy * 4, hard]), "b": estimate([easy, hard * 4])}
+    assert [each.iqm for each in found.values()] == pytest.approx([0.55, 0.55])
+    assert "overlap" in verdict(found)
 
 
 def test_scores_curves_and_settings(ngu):
