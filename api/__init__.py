@@ -5,5 +5,18 @@ from ..experiments.evaluation.scoring import Scores
 from ..models.noisy import NoisyLinear
 from .bonus import NGUBonus
 from .runs import TrainedAgent, evaluate, load, train
+from .studies import report, study
 
-__all__ = ["BadInput", "NGUBonus", "NoisyLinear", "RunFailure", "Scores", "TrainedAgent", "evaluate", "load", "train"]
+__all__ = [
+    "BadInput",
+    "NGUBonus",
+    "NoisyLinear",
+    "RunFailure",
+    "Scores",
+    "TrainedAgent",
+    "evaluate",
+    "load",
+    "report",
+    "study",
+    "train",
+]

@@ -80,13 +80,16 @@ def speeds(figures: Mapping[str, Any]) -> Table:
 
 def study_plan(study: "Study", left: int, room: str) -> dict[str, str]:
     file, runs = study.file, study.runs
+    swept = {key: dict.fromkeys(str(run.swept[key]) for run in study.planned) for key in study.planned[0].swept}
     rows = {
         "study": file.name,
         "folder": str(study.folder),
         "environments": ", ".join(dict.fromkeys(run.settings.env for run in runs)),
         "agents": ", ".join(dict.fromkeys(run.settings.agent for run in runs)),
         "variants": ", ".join(file.variants),
+        "grid": "; ".join(f"{key} = {', '.join(values)}" for key, values in swept.items()),
         "seeds": ", ".join(map(str, file.seeds)),
+        "shard": f"{study.shard} of {len(study.planned)} runs" * (study.shard.total > 1),
         "each run": f"{file.frames:,} frames" + (f" or {file.minutes:g} minutes" if file.minutes else ""),
         "scored by": f"{file.episodes} episodes" if file.episodes else "",
         "runs": f"{len(runs)}, of which {len(runs) - left} finished" + (f"; {room}" if left else ""),

@@ -1,10 +1,13 @@
 """A study file, read and checked, as the list of its runs."""
 
 import itertools
+import json
 import math
+import re
+import zlib
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +22,7 @@ from ...tracking.folder import folder_name
 
 MAX_RUNS = 2000
 SEED = "{seed}"  # a setting with this value gets each run's seed
+MAX_POINT_LETTERS = 70  # in a folder's name
 OWN_KEYS = ("env", "agent", "seed", "frames")
 
 Name = Annotated[
@@ -38,6 +42,7 @@ class StudyFile(Section):
     episodes: Annotated[Count, Field(ge=0)] = 5
     settings: dict[str, Any] = Field(default_factory=dict)
     variants: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    grid: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,10 @@ class PlannedRun:
     chosen: dict[str, Any]  # flat
     settings: Settings
     per_seed: list[str]  # the settings that follow the seed
+    swept: dict[str, Any] = field(default_factory=dict)  # its point of the grid
+
+    def describe(self) -> str:
+        return describe(self.settings.env, self.settings.agent, self.variant, self.swept)
 
 
 def read_study(path: Path) -> StudyFile:
@@ -56,10 +65,9 @@ def read_study(path: Path) -> StudyFile:
         raise BadInput(f"{path} lacks {', '.join(missing)}, which every study needs.{given}")
     if isinstance(seeds := table["seeds"], int | str):
         raise BadInput(f"seeds = {seeds} in {path} could be a count or one seed. Write a list, such as [0, 1, 2].")
-    sizes = [
-        len(table[key]) for key in ("envs", "agents", "seeds", "variants") if isinstance(table.get(key), list | dict)
-    ]
-    if (count := math.prod(max(size, 1) for size in sizes)) > MAX_RUNS:
+    axes = [table.get(key) for key in ("envs", "agents", "seeds", "variants")]
+    axes += flatten(table["grid"]).values() if isinstance(table.get("grid"), dict) else []
+    if (count := math.prod(max(len(axis), 1) for axis in axes if isinstance(axis, list | dict))) > MAX_RUNS:
         raise BadInput(f"{path} makes {count:,} runs, and the limit is {MAX_RUNS:,}. Split it into several studies.")
     return validate(StudyFile, table)
 
@@ -72,29 +80,55 @@ def plan(study: StudyFile, tell: Callable[[str], None] = print) -> list[PlannedR
     envs = [env.name for env in found]
     shared = _settings(study.settings, "[settings]")
     variants = {name: shared | _settings(own, f"The variant {name}") for name, own in study.variants.items()}
-    runs = []
-    for seed, env, agent, variant in itertools.product(study.seeds, envs, study.agents, variants or [""]):
-        given = variants.get(variant, shared)
+    runs, points = [], _points(study)
+    for seed, env, agent, variant, point in itertools.product(
+        study.seeds, envs, study.agents, variants or [""], points
+    ):
+        given = variants.get(variant, shared) | point
         per_seed = [key for key, value in given.items() if value == SEED]
         chosen = {"size": study.size} | given | dict.fromkeys(per_seed, seed)
         chosen |= {"agent": agent, "seed": seed, "frames": study.frames}
         try:
             settings = resolve(env, chosen, atari=is_atari(env))
         except BadInput as error:
-            raise BadInput(f"For {describe(env, agent, variant)}: {error}") from None
-        name = folder_name(env[:60], settings.agent, variant[:40], f"seed{seed}")
-        runs.append(PlannedRun(name, variant, chosen, settings, per_seed))
+            raise BadInput(f"For {describe(env, agent, variant, point)}: {error}") from None
+        stored = flatten(settings.model_dump())  # in which 1 and 1.0, or 1000 and "1k", are one value
+        swept = {key: value if value == SEED else stored.get(key, value) for key, value in point.items()}
+        name = folder_name(env[:60], settings.agent, variant[:40], _point_name(swept), f"seed{seed}")
+        runs.append(PlannedRun(name, variant, chosen, settings, per_seed, swept))
     name, count = Counter(run.folder.casefold() for run in runs).most_common(1)[0]
     if count > 1:
         raise BadInput(
-            f"{count} runs would share the folder {name}. An environment, an agent or a seed is listed twice, "
-            "or two variants' names are too alike. Remove or rename one."
+            f"{count} runs would share the folder {name}. An environment, an agent, a seed or a value of the grid "
+            "is listed twice, or two variants' names are too alike. Remove or rename one."
         )
     return runs
 
 
-def describe(env: str, agent: str, variant: str) -> str:
-    return f"{agent} on {env}" + (f", variant {variant}" if variant else "")
+def describe(env: str, agent: str, variant: str, point: dict[str, Any] | None = None) -> str:
+    values = "".join(f", {key} = {value}" for key, value in (point or {}).items())
+    return f"{agent} on {env}" + (f", variant {variant}" if variant else "") + values
+
+
+def _points(study: StudyFile) -> list[dict[str, Any]]:
+    """Every combination of the grid's values. With no grid, that is one which sets nothing."""
+    grid = _settings(study.grid, "[grid]")
+    for key, values in grid.items():
+        if not isinstance(values, list) or not values:
+            raise BadInput(
+                f"[grid] gives {key} = {values}. Write a list of the values to try, or move it to [settings]."
+            )
+        if clash := [name for name, own in study.variants.items() if key in _settings(own, f"The variant {name}")]:
+            raise BadInput(f"Both [grid] and the variant {clash[0]} set {key}. Remove one.")
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def _point_name(point: dict[str, Any]) -> str:
+    """It depends on nothing else in the grid, so a run keeps its folder when the grid grows or is reordered."""
+    text = "-".join(f"{key}_{json.dumps(point[key], default=str)}" for key in sorted(point))
+    if re.fullmatch(rf'[a-z0-9_."-]{{,{MAX_POINT_LETTERS}}}', text):
+        return text.replace('"', "")
+    return f"{re.sub(r'[^A-Za-z0-9.-]+', '_', text)[:MAX_POINT_LETTERS]}-{zlib.crc32(text.encode()):08x}"
 
 
 def _settings(table: dict[str, Any], where: str) -> dict[str, Any]:

@@ -5,24 +5,24 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import tomli_w
-from filelock import FileLock, Timeout
 
 from ...cluster import training
 from ...cluster.interruption import Interruption
 from ...cluster.machine import check_device, check_dictionaries, check_memory
-from ...config.errors import BadInput
+from ...config.errors import BadInput, RunFailure
 from ...config.text import nest
 from ...tracking.checkpoints import Checkpoints
-from ...tracking.files import write_json, writing
-from ...tracking.folder import RunFolder
-from ..reports.records import STUDY_FILE, saved_evaluation
-from .plan import PlannedRun, StudyFile, describe
-from .schedule import Room
+from ...tracking.folder import RunFolder, folder_name
+from ..reports.records import saved_evaluation
+from .plan import PlannedRun, StudyFile, plan, read_study
+from .schedule import Room, find_room
+from .shards import WHOLE, Shard, working_on
 
 NGU = [sys.executable, "-P", "-m", "ngu.cli"]  # -P, or a user's own statistics.py would hide Python's
 POLL_SECONDS = 0.2
@@ -38,6 +38,10 @@ class Tally:
     live: list[str] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     signal: int | None = None
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            raise RunFailure(f"These runs failed: {', '.join(self.failures)}. The same command tries them again.")
 
 
 class Task:
@@ -64,23 +68,33 @@ class Task:
 
 
 class Study:
-    def __init__(self, file: StudyFile, runs: list[PlannedRun], folder: Path) -> None:
-        self.file, self.runs, self.folder = file, runs, folder
+    def __init__(self, file: StudyFile, runs: list[PlannedRun], folder: Path, shard: Shard = WHOLE) -> None:
+        self.file, self.planned, self.folder, self.shard = file, runs, folder, shard
+        self.runs = runs[shard.number - 1 :: shard.total]  # those that this call looks after
 
     def check(self, *, local: bool) -> None:
         """Refuse whatever `ngu train` would. Runs that differ only in their seed are tried once."""
         if self.folder.is_file() or RunFolder(self.folder).holds_run():
             raise BadInput(f"{self.folder} is a file or a run, and no folder for a study. Give another --dir.")
+        tried = set()
         for run in self.runs:
             try:
                 settings = training.settle(self._folder(run), run.settings, list(run.chosen))
-                if settings.seed == self.file.seeds[0] or run.per_seed:
+                if run.describe() not in tried or run.per_seed:
+                    tried.add(run.describe())
                     check_memory(settings, probed := training.try_out(settings))
                     check_dictionaries(settings, probed, redis=False)
                 if local:
                     check_device(settings)
             except BadInput as error:
-                raise BadInput(f"For {describe(run.settings.env, run.settings.agent, run.variant)}: {error}") from None
+                raise BadInput(f"For {run.describe()}: {error}") from None
+
+    def left(self) -> list[PlannedRun]:
+        return [run for run in self.runs if not self.is_finished(run)]
+
+    def room(self, jobs: int | None, address: str | None, *, serial: bool) -> Room:
+        """Runs that get equal time get equal cores, however few are left."""
+        return find_room(self.runs if self.file.minutes else self.left(), jobs, address, serial=serial)
 
     def share_done(self, run: PlannedRun) -> float:
         """Of its training, by frames or by minutes."""
@@ -96,8 +110,9 @@ class Study:
 
     def carry_out(self, room: Room, tell: Callable[[str], None], show: Callable[[Tally], None]) -> Tally:
         """Work until every run has finished or failed, or until a signal, after which the live runs save."""
-        with self._locked(), closing(Interruption()) as interruption:
-            waiting = deque(run for run in self.runs if not self.is_finished(run))
+        with working_on(self.folder, self.shard, self._listing()), closing(Interruption()) as interruption:
+            (self.folder / "logs").mkdir(exist_ok=True)
+            waiting = deque(self.left())
             tally = Tally(len(self.runs), len(self.runs) - len(waiting))
             live: list[Task] = []
             try:
@@ -153,15 +168,15 @@ class Study:
     def _log(self, run: PlannedRun) -> Path:
         return self.folder / "logs" / f"{run.folder}.log"
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Be the folder's only study, and list its runs there for reports."""
-        with writing(self._log(self.runs[0]), "--dir"):
-            try:
-                lock = FileLock(self.folder / ".study.lock").acquire(timeout=1)
-            except Timeout:
-                raise BadInput(f"A study is running in {self.folder}. Stop it, or give another --dir.") from None
-        with lock:
-            runs = [{"folder": run.folder, "variant": run.variant, "per_seed": run.per_seed} for run in self.runs]
-            write_json(self.folder / STUDY_FILE, {"name": self.file.name, "runs": runs})
-            yield
+    def _listing(self) -> dict[str, Any]:
+        runs = [
+            {"folder": run.folder, "variant": run.variant, "per_seed": run.per_seed, "swept": list(run.swept)}
+            for run in self.planned
+        ]
+        return {"name": self.file.name, "runs": runs}
+
+
+def open_study(path: Path, folder: Path | None, shard: str | None, tell: Callable[[str], None]) -> Study:
+    """The study in a file, or its share `K/N`."""
+    share, file = WHOLE if shard is None else Shard.parse(shard), read_study(path)
+    return Study(file, plan(file, tell), folder or Path("runs", folder_name(file.name[:60])), share)

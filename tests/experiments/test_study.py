@@ -59,11 +59,38 @@ def test_text_that_looks_like_a_value_and_a_users_own_keys_stay_as_they_are(tmp_
         (CLEAN + "[variants.a]\nnoise.enable = 1", "dqn on CartPole-v1, variant a: There is no setting noise.enable"),
         (CLEAN + "[variants]\n'a/b' = {}\n'a b' = {}", "too alike"),
         (CLEAN.replace("[0, 1]", str(list(range(2001)))).replace("CartPole", "Nothing"), "2,001 runs"),
+        (CLEAN + "[grid]\nlearner.learning_rat = [1e-4]", "Did you mean learner.learning_rate"),
+        (CLEAN + "[grid]\nlearner.learning_rate = [1e-4, -1]", "learning_rate cannot be -1"),
+        (CLEAN + "[grid]\nlearner.learning_rate = 1e-4", "Write a list"),
+        (CLEAN + "[grid]\nlearner.learning_rate = []", "Write a list"),
+        (CLEAN + "[grid]\nreplay.ratio = [1, 1.0]", "listed twice"),
+        (CLEAN + "[grid]\nseed = [1, 2]", "sets seed"),
+        (CLEAN + "[grid]\nreplay.ratio = [1]\n[variants.a]\nreplay.ratio = 2", "and the variant a set replay.ratio"),
+        (CLEAN + "[grid]\n" + "".join(f"k{i} = {list(range(10))}\n" for i in range(9)), "2,000,000,000 runs"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, cause):
     with pytest.raises(BadInput, match=cause):
         planned(tmp_path, text)
+
+
+def test_a_grid_that_grows_or_is_respelt_keeps_its_runs_folders(tmp_path):
+    def folders(grid):
+        runs = planned(tmp_path, f"{CLEAN}[settings]\nreplay.ratio = 7\n[grid]\n{grid}")
+        return {run.folder: (run.settings.learner.learning_rate, run.settings.replay.ratio) for run in runs}
+
+    before = folders("learner.learning_rate = [1e-4, 1e-3]\nreplay.ratio = [1]")
+    after = folders("'Replay.Ratio' = [2, 1.0]\nlearner = { learning_rate = [0.01, 0.001, 0.0001] }")
+    assert before["CartPole-v1-dqn-learner.learning_rate_0.0001-replay.ratio_1.0-seed1"] == (1e-4, 1)
+    assert before.items() < after.items()
+    assert sorted(after.values()) == sorted([(rate, ratio) for rate in (1e-4, 1e-3, 1e-2) for ratio in (1, 2)] * 2)
+
+
+def test_any_values_of_a_grid_get_short_harmless_folders_of_their_own(tmp_path):
+    values = ["a/b", "a b", "A b", "../..", "迷" * 300, "迷" * 301, [1, 2], [12]]
+    runs = planned(tmp_path, f"{CLEAN}[grid]\nenv_args.Map = {json.dumps(values)}")
+    assert [run.settings.env_args["Map"] for run in runs] == values * 2
+    assert all(re.fullmatch(r"[\w.-]{1,120}", run.folder, re.ASCII) for run in runs)
 
 
 def test_the_shipped_and_the_documented_studies_are_valid(tmp_path):
