@@ -14,6 +14,7 @@ from ..config.settings import AtariProtocol
 from ..config.spec import EnvSpec
 from . import montezuma
 from .batch import EnvBatch
+from .rollover import true_reward
 from .shrink import Shrinker
 
 SIDE = 84
@@ -32,7 +33,7 @@ class SingleAtari(gymnasium.Env):
         self._actions = [action.value for action in actions]
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
-        self._frames = 0
+        self._game, self._frames = rom, 0
         self.survey = montezuma.Survey() if rom == montezuma.ROM else None
         # Loading takes as long as hundreds of steps. Only sticky actions and earlier play make a seed need it again.
         self._seed_needs_load = protocol.repeat_action_probability > 0
@@ -68,7 +69,7 @@ class SingleAtari(gymnasium.Env):
         ale, chosen = self.ale, self._actions[action]
         total, over, cut = 0.0, False, False
         for screen in (None, None, *self.screens[::-1]):
-            total += ale.act(chosen)
+            total += true_reward(self._game, ale.act(chosen))
             self._frames += 1
             over = ale.game_over()
             cut = not over and self._frames >= self._protocol.max_num_frames_per_episode

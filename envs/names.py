@@ -1,6 +1,7 @@
 """Environment names, as people write them."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -8,11 +9,14 @@ from typing import Any
 
 import ale_py
 import gymnasium
+from ale_py.registration import rom_id_to_name
+from gymnasium.envs.registration import EnvSpec as Registration
 
 from ..config.errors import BadInput, suggest
 from ..config.imports import import_named
 from ..config.resolve import resolve
 from ..config.settings import Settings
+from .old_gym import old_gym, refuse_old_gym
 
 gymnasium.register_envs(ale_py)
 
@@ -28,7 +32,8 @@ class EnvName:
 @cache
 def atari_roms() -> dict[str, str]:
     """Each game's ROM by its name: MontezumaRevenge is montezuma_revenge."""
-    return {spec.name: spec.kwargs["game"] for spec in gymnasium.registry.values() if spec.namespace == "ALE"}
+    games = [spec for spec in gymnasium.registry.values() if spec.namespace == "ALE" and _is_ales_own(spec)]
+    return {spec.name: spec.kwargs["game"] for spec in games}
 
 
 def is_atari(name: str) -> bool:
@@ -40,11 +45,13 @@ def identify(text: str) -> EnvName:
     text = text.strip()
     module, _, wanted = text.removeprefix("ale_py:").rpartition(":")
     if module:
-        import_named(module)
+        _import(module)
     elif wanted.lower().startswith(("minigrid", "babyai")):
         import_named("minigrid")
     prefix = f"{module}:" if module else ""
-    specs = [spec for spec in gymnasium.registry.values() if spec.entry_point != "ale_py.env:AtariEnv"]
+    specs = [spec for spec in gymnasium.registry.values() if not _is_ales_own(spec)]
+    if wanted in gymnasium.registry and (module or not _is_ales_own(gymnasium.registry[wanted])):
+        return EnvName(prefix + wanted)
     for spec in specs:
         if spec.id.lower() == wanted.lower():
             return EnvName(prefix + spec.id)
@@ -54,6 +61,8 @@ def identify(text: str) -> EnvName:
     if versions:
         return EnvName(prefix + max(versions, key=lambda spec: spec.version or 0).id)
     hint = suggest(wanted.removeprefix("ALE/"), [spec.id for spec in specs] + ([] if module else list(atari_roms())))
+    if module and "gym" in sys.modules:
+        raise old_gym(f"{module} loads gym, and Gymnasium's registry has no {wanted}{hint and f' ({hint.strip()})'}")
     if module:
         raise BadInput(f"The module {module} registers no environment {wanted}.{hint} Call gymnasium.register in it.")
     raise BadInput(f"There is no environment {text}.{hint} Give an Atari game, a Gymnasium id, or module:Id.")
@@ -65,6 +74,21 @@ def resolve_named(text: str, chosen: Mapping[str, Any], tell: Callable[[str], No
     if found.note:
         tell(found.note)
     return resolve(found.name, chosen, atari=is_atari(found.name))
+
+
+def _import(module: str) -> None:
+    try:
+        import_named(module)
+    except BadInput as error:
+        refuse_old_gym(error.__cause__ or error)
+        raise
+
+
+def _is_ales_own(spec: Registration) -> bool:
+    """Whether ale-py registered it. A user's id that points at ALE is an ordinary Gymnasium environment."""
+    name = rom_id_to_name(str(spec.kwargs.get("game")))
+    ids = [f"ALE/{name}-v5", *(f"{name}{variant}-v{number}" for variant in ("", "NoFrameskip") for number in (0, 4))]
+    return spec.entry_point == "ale_py.env:AtariEnv" and spec.id in ids
 
 
 def _atari_game(text: str) -> EnvName | None:
