@@ -36,6 +36,11 @@ class Progress:
     log_sizes: dict[str, int] = field(default_factory=dict)
     first_reward_frames: int | None = None  # when an actor first met a positive reward
     bandit_window: Window = field(default_factory=list)
+    unearned_updates: int = 0  # made on steps that replay has lost, so that the rate limiter does not count them
+
+    @property
+    def earned_updates(self) -> int:
+        return self.updates - self.unearned_updates
 
 
 class Damaged(Exception):
@@ -71,6 +76,18 @@ class Checkpoint:
         priorities = safetensors.numpy.load(self._read(self._own("priorities")))["priorities"]
         return ReplayState(self._state["replay_start"], priorities, self._state["replay_random"])
 
+    def replay_extent(self) -> tuple[range, int]:
+        """The ids of replay's sequences and their bytes, without reading them."""
+        start = end = self._state["replay_start"]
+        size = 0
+        for name in sorted(filter(_is_segment, self.checksums)):
+            ids = _segment_range(name)
+            with suppress(OSError, safetensors.SafetensorError):  # weights load without replay
+                with safetensors.safe_open(self.folder.parents[1] / name, "numpy") as file:
+                    offsets = file.get_tensor("offsets")
+                end, size = ids.stop, size + int(offsets[-1] - offsets[max(start - ids.start, 0)])
+        return range(start, end), size
+
     def segments(self) -> Iterator[Segment]:
         for name in sorted(filter(_is_segment, self.checksums)):
             arrays = safetensors.numpy.load(self._read(name))
@@ -91,13 +108,18 @@ class Checkpoint:
 class Checkpoints:
     def __init__(self, run: Path) -> None:
         self._run, self._root = run, run / "checkpoints"
-        self._previous: Checkpoint | None = None  # the one that the running state descends from
+        self._previous: Checkpoint | None = None
 
     @property
     def saved_sequences(self) -> int:
         """The id that the saved replay ends at."""
         names = filter(_is_segment, self._previous.checksums if self._previous else ())
         return max((_segment_range(name).stop for name in names), default=0)
+
+    @property
+    def previous(self) -> Checkpoint | None:
+        """The one that the running state descends from."""
+        return self._previous
 
     def latest(self, warn: Callable[[str], None], *, whole: bool = True) -> Checkpoint | None:
         """The newest sound checkpoint, which later saves build on; None if none was ever written."""

@@ -77,14 +77,29 @@ class RunFolder:
         return manifest["seed_slots"]
 
     def write_status(self, status: dict[str, Any]) -> None:
-        write_json(self._status, status, durable=False)
+        write_json(self._status, status, durable=status.get("state") not in LIVE_STATES)
 
     def last_status(self) -> dict[str, Any]:
-        """As it was written, or empty if there is none that can be read."""
+        """As it was written, or else by the last checkpoint. It is empty if neither can be read."""
         try:
-            return self._read_json(self._status)
+            return self._written_status() or (self._recovered_status() if self._has_checkpoint() else {})
         except BadInput:
             return {}
+
+    def _written_status(self) -> dict[str, Any] | None:
+        try:
+            status = self._read_json(self._status)
+        except BadInput:
+            return None
+        return status if isinstance(status, dict) and "state" in status else None
+
+    def _has_checkpoint(self) -> bool:
+        return any(self.path.glob("checkpoints/*/state.json"))
+
+    def _recovered_status(self) -> dict[str, Any]:
+        from .recovery import recovered_status  # imported late, as `ngu status` seldom needs the time that this takes
+
+        return recovered_status(self.path, self.settings())
 
     def request_actors(self, count: int) -> None:
         """Leave a request for the live run's driver."""
@@ -109,7 +124,7 @@ class RunFolder:
         """The last status written, corrected if its writer has died."""
         self.manifest()
         in_use = self._in_use()
-        status = self._read_json(self._status)
+        status = self._written_status() or self._recovered_status()
         if status["state"] in LIVE_STATES and not in_use:
             error = "The driver ended without saving. The same `ngu train` command resumes the run."
             status |= {"state": "failed", "error": error, "processes": [], "dashboard_url": None}
@@ -135,7 +150,7 @@ class RunFolder:
         try:
             return json.loads(path.read_bytes())
         except (OSError, ValueError) as error:
-            raise BadInput(f"Cannot read {path}: {error}. If the run is only just starting, try again.") from None
+            raise BadInput(f"Cannot read {path}: {error}. Restore a copy of it.") from None
 
 
 def folder_name(*words: object) -> str:

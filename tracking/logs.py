@@ -4,11 +4,12 @@
 # pyright: reportAttributeAccessIssue=false
 
 import json
+import mmap
 import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -20,15 +21,40 @@ NAMES = ("metrics", "episodes", "system")
 
 
 def read_log(run: Path, name: str) -> Iterator[dict[str, Any]]:
-    """A log's whole rows. A live run may be half-way through the last, or not have begun."""
+    """A log's whole rows. A live run, a full disk or a power cut may leave the last one torn, or NULs for some."""
     path = run / f"{name}.jsonl"
     try:
         with path.open("rb") as file:
-            yield from (json.loads(line) for line in file if line.endswith(b"\n"))
+            for number, line in enumerate(file, 1):
+                if (row := _row(line)) is not None:
+                    yield row
+                elif line.endswith(b"\n") and line.strip() and b"\0" not in line and file.read().strip(b"\0\r\n "):
+                    raise BadInput(f"Line {number} of {path} is damaged. Restore it, or leave this run out.")
     except FileNotFoundError:
         return
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise BadInput(f"Cannot read {path}: {error}. Restore it, or leave this run out.") from None
+
+
+def _row(line: bytes) -> dict[str, Any] | None:
+    """None unless the line ends with a whole row."""
+    try:
+        row = json.loads(line.rpartition(b"\0")[2])
+    except ValueError:
+        return None
+    return row if line.endswith(b"\n") and isinstance(row, dict) else None
+
+
+def _sound_end(file: BinaryIO, size: int, frames: int) -> int:
+    """Where the last whole row ends that lies within `size` bytes and `frames`. The log may be shorter than that."""
+    if end := min(size, file.seek(0, os.SEEK_END)):
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log:
+            while end:
+                start = log.rfind(b"\n", 0, end - 1) + 1
+                if (row := _row(log[start:end])) is not None and row.get("frames", 0) <= frames:
+                    break
+                end = start
+    return end
 
 
 class Logs:
@@ -36,11 +62,11 @@ class Logs:
         """Continue from a checkpoint, at which the logs had `sizes`. Later rows move to NAME.discarded.jsonl."""
         self._files = {name: (run / f"{name}.jsonl").open("a+b") for name in NAMES}
         for name, file in self._files.items():
-            file.seek(sizes.get(name, 0))
-            if later := file.read():
+            end = file.seek(_sound_end(file, sizes.get(name, 0), frames))
+            if later := file.read().replace(b"\0", b"").rstrip(b"\n"):
                 with (run / f"{name}.discarded.jsonl").open("ab") as side:
-                    side.write(later.rstrip(b"\n") + b"\n")
-                file.truncate(sizes.get(name, 0))
+                    side.write(later + b"\n")
+            file.truncate(end)
         # An absolute path, because TensorBoard would take a name such as s3://x for a remote store.
         self._board = EventFileWriter(str((run / "tensorboard").absolute()), flush_secs=10)
         restart = SessionLog(status=SessionLog.START)  # makes TensorBoard drop points from this step on
