@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .formats import Table
 from .records import Collection, Group, Record
-from .tables import Table
 
 BINS = 40
 INNER_MEASURES = ("intrinsic_reward", "episodic_reward", "multiplier", "sigma_bar", "rooms", "positions", "coverage")
@@ -14,7 +14,7 @@ INNER_MEASURES = ("intrinsic_reward", "episodic_reward", "multiplier", "sigma_ba
 class Curve(NamedTuple):
     group: Group
     seed: int
-    measure: str  # score, one of INNER_MEASURES, or mixture_J for that one's share of the episodes
+    measure: str  # score, evaluation, one of INNER_MEASURES, or mixture_J for that one's share of the episodes
     axis: str  # frames or minutes
     x: np.ndarray
     y: np.ndarray
@@ -22,13 +22,13 @@ class Curve(NamedTuple):
 
 def curves(collection: Collection) -> list[Curve]:
     found = []
-    for groups in collection.by_env().values():
+    for groups in collection.by_task().values():
         every = [run for group in groups for run in group.runs]
         frames, minutes = max(float(run.frames) for run in every), max(run.seconds for run in every) / 60
         for group in groups:
             for run in group.runs:
                 series = [(measure, "frames", x, y, frames) for measure, x, y in _series(run)]
-                series.append(("score", "minutes", run.minutes_at(run.episode_frames), run.scores, minutes))
+                series += [(name, "minutes", run.minutes_at(x), y, minutes) for name, x, y in _scores(run)]
                 for measure, axis, x, y, end in series:
                     if len(x):
                         found.append(Curve(group, run.settings.seed, measure, axis, *binned(x, y, end)))
@@ -51,15 +51,19 @@ def over_seeds(own: list[Curve]) -> tuple[np.ndarray, np.ndarray]:
 
 def as_table(found: list[Curve]) -> Table:
     rows = [
-        [curve.group.env, curve.group.label, curve.seed, curve.measure, curve.axis, x, y]
+        [curve.group.env, curve.group.label, curve.seed, curve.measure, curve.axis, x, y, curve.group.protocol]
         for curve in found
         for x, y in zip(curve.x.tolist(), curve.y.tolist(), strict=True)
     ]
-    return Table(["environment", "agent", "seed", "measure", "axis", "x", "value"], rows)
+    return Table(["environment", "agent", "seed", "measure", "axis", "x", "value", "protocol"], rows)
+
+
+def _scores(run: Record) -> list[tuple[str, np.ndarray, np.ndarray]]:
+    return [("score", run.episode_frames, run.scores), ("evaluation", run.evaluations[0], run.evaluations[1])]
 
 
 def _series(run: Record) -> list[tuple[str, np.ndarray, np.ndarray]]:
-    series = [("score", run.episode_frames, run.scores)]
+    series = _scores(run)
     for measure in INNER_MEASURES:
         points = np.array([(row["frames"], row[measure]) for row in run.metrics if measure in row]).reshape(-1, 2)
         series.append((measure, points[:, 0], points[:, 1]))

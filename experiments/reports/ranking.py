@@ -17,11 +17,23 @@ class Aggregate:
     name: str
     estimates: dict[str, Estimate]
     verdict: str
+    protocol: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.name + f", protocol {self.protocol}" * bool(self.protocol)
 
 
 def aggregates(collection: Collection) -> list[Aggregate]:
+    """Each protocol has its own."""
+    protocols: dict[str, dict[str, list[Group]]] = defaultdict(dict)
+    for groups in collection.by_task().values():
+        protocols[groups[0].protocol][groups[0].env] = groups
+    return [each for name, own in protocols.items() for each in _under(name, own, not collection.not_started)]
+
+
+def _under(protocol: str, every: dict[str, list[Group]], all_started: bool) -> list[Aggregate]:
     """Only the games that every Atari agent has a score on are pooled."""
-    every = collection.by_env()
     scored = {env: [group for group in groups if group.scores] for env, groups in every.items()}
     games = {env: groups for env, groups in scored.items() if groups and human_normalised(env, 0) is not None}
     labels = {group.label for groups in games.values() for group in groups}
@@ -36,10 +48,12 @@ def aggregates(collection: Collection) -> list[Aggregate]:
             found = [human_normalised(group.env, score) for score in group.scores] if normalise else group.scores
             by_label[group.label].append(found)
         estimates = {label: estimate(own) for label, own in by_label.items()}
-        said = verdict(estimates, fair=not collection.not_started and all(_comparable(every[env]) for env in envs))
+        said = verdict(estimates, fair=all_started and all(_comparable(every[env]) for env in envs))
         if any(group.runs[0].basis.startswith("training") for group in groups):
             said += " This goes by training episodes, which count an agent's exploration against it."
-        results.append(Aggregate(name, estimates, said))
+        if any(run.cut for group in groups for run in group.runs):
+            said += " These scores include episodes that were cut short."
+        results.append(Aggregate(name, estimates, said, protocol))
     return results
 
 

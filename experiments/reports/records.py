@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from ...config.errors import BadInput
+from ...config.protocols import name_of
 from ...config.resolve import ADJUSTABLE
 from ...config.text import flatten
+from ...envs.atari import REPEAT
 from ...tracking.folder import RunFolder
 from ...tracking.logs import read_log
 
@@ -25,25 +27,37 @@ MAX_NAMED = 3  # settings in a label
 class Record:
     """One run, as far as it has got."""
 
-    def __init__(self, path: Path, variant: str = "", per_seed: Iterable[str] = ()) -> None:
+    def __init__(self, path: Path, variant: str = "", per_seed: Iterable[str] = (), swept: Iterable[str] = ()) -> None:
         folder = RunFolder(path)
         self.path, self.variant, self.settings = path, variant, folder.settings()
         self.protocol: dict[str, Any] = folder.manifest()["protocol"]
+        self.protocol_name = name_of(self.settings.env_args)
         self.state: str = folder.status()["state"] if folder.last_status() else "starting"
-        self.measure, saved = MEASURES.get(self.settings.env, "score"), saved_evaluation(folder)
-        self.evaluated: float | None = (saved.get("info", {}) | {"score": saved.get("mean")}).get(self.measure)
+        self.measure, self._saved = MEASURES.get(self.settings.env, "score"), saved_evaluation(folder)
+        self.evaluated_elsewhere = _under_another_protocol(_read_evaluation(folder))
+        means = self._saved.get("info", {}) | {"score": self._saved.get("mean")}
+        self.evaluated: float | None = means.get(self.measure)
         self.score: float | None = None  # of the kind that all the runs on its environment have
         self.basis = ""  # that kind, in words
+        self.episodes = self.cut = 0  # behind that score, and those of them that a limit ended
         self.metrics = list(read_log(path, "metrics"))
-        played = (row for row in read_log(path, "episodes") if row["source"] == "actor")
-        values = ((row["frames"], (row.get("info", {}) | row)[self.measure], row["mixture"]) for row in played)
-        episodes = np.fromiter(values, (float, 3))
-        self.episode_frames, self.scores, self.mixtures = episodes.T
+        episodes = np.fromiter(map(self._numbers, read_log(path, "episodes")), (float, 5))
+        by_actors = episodes[:, 0] == 1
+        self.episode_frames, self.scores, self.mixtures, self._cuts = episodes[by_actors, 1:].T
+        periodic = [
+            [row["frames"], (row["info"] | {"score": row["mean"]})[self.measure]]
+            for row in read_log(path, "evaluations")
+        ]
+        final = [] if self.evaluated is None else [[self._saved["frames"], self.evaluated]]
+        self.evaluations = (
+            np.array([*(periodic or episodes[~by_actors, 1:3]), *final]).reshape(-1, 2).T
+        )  # frames, scores
         clock = [*self.metrics, *filter(None, [folder.last_status()])]
         self._clock = np.array(sorted([(0, 0), *((row["frames"], row["seconds"]) for row in clock)]), float).T
         self.frames, self.seconds = int(self._clock[0, -1]), float(self._clock[1, -1])
         self.unseeded = {k: v for k, v in flatten(self.settings.model_dump()).items() if k not in {"seed", *per_seed}}
         self.experiment = {key: value for key, value in self.unseeded.items() if key not in ADJUSTABLE}
+        self.swept = {key: self.unseeded.get(key, "by seed") for key in swept}
 
     def minutes_at(self, frames: np.ndarray) -> np.ndarray:
         return np.interp(frames, *self._clock) / 60
@@ -51,9 +65,29 @@ class Record:
     @property
     def training_score(self) -> float | None:
         """The mean of the actors' last episodes."""
-        if not len(self.scores):
-            return None
-        return float(self.scores[self.episode_frames >= (1 - LAST_SHARE) * self.episode_frames[-1]].mean())
+        return float(self.scores[self._last].mean()) if len(self.scores) else None
+
+    def score_by(self, *, evaluation: bool) -> None:
+        self.score = self.evaluated if evaluation else self.training_score
+        self.basis = f"{'evaluation' if evaluation else 'training'} {self.measure}"
+        if evaluation:
+            self.episodes = len(self._saved.get("scores", ()))
+            self.cut = self._saved.get("cut", sum(map(self._at_cap, self._saved.get("lengths", ()))))
+        else:
+            self.episodes, self.cut = int(self._last.sum()), int(self._cuts[self._last].sum())
+
+    @property
+    def _last(self) -> np.ndarray:
+        """Which of the actors' episodes ended in the last tenth."""
+        return self.episode_frames >= (1 - LAST_SHARE) * self.episode_frames.max(initial=0)
+
+    def _numbers(self, row: dict[str, Any]) -> tuple[float, ...]:
+        cut = row["cut"] if "cut" in row else self._at_cap(row.get("length", 0))
+        return row["source"] == "actor", row["frames"], (row.get("info", {}) | row)[self.measure], row["mixture"], cut
+
+    def _at_cap(self, length: int) -> bool:
+        """Older runs do not say which episodes were cut. On Atari their length does."""
+        return bool(self.protocol_name) and length * REPEAT >= self.settings.env_args["max_num_frames_per_episode"]
 
 
 @dataclass
@@ -63,6 +97,8 @@ class Group:
     env: str
     label: str
     runs: list[Record] = field(default_factory=list)
+    protocol: str = ""  # empty outside Atari
+    unswept: str = ""  # the label, without the values of a study's grid
 
     @property
     def scores(self) -> list[float]:
@@ -87,14 +123,34 @@ class Collection:
     def by_env(self) -> dict[str, list[Group]]:
         return {env: [g for g in self.groups if g.env == env] for env in dict.fromkeys(g.env for g in self.groups)}
 
+    @property
+    def protocols(self) -> list[str]:
+        return list(dict.fromkeys(group.protocol for group in self.groups if group.protocol))
+
+    def by_task(self) -> dict[str, list[Group]]:
+        """The groups that may be compared: those on one environment under one protocol."""
+        tasks, several = defaultdict(list), len(self.protocols) > 1
+        for group in self.groups:
+            tasks[f"{group.env} ({group.protocol})" if several and group.protocol else group.env].append(group)
+        return dict(tasks)
+
 
 def saved_evaluation(folder: RunFolder) -> dict[str, Any]:
-    """The run's eval.json, if it is whole and scores the run as it now stands. Otherwise it is empty."""
+    """The run's eval.json, if it is whole and scores the run as it stands, under its own protocol; or else empty."""
+    saved = _read_evaluation(folder)
+    current = saved.get("frames", -1) == folder.last_status().get("frames")
+    return saved if current and not _under_another_protocol(saved) else {}
+
+
+def _read_evaluation(folder: RunFolder) -> dict[str, Any]:
     try:
-        saved = json.loads((folder.path / "eval.json").read_bytes())
-        return saved if saved["frames"] == folder.last_status()["frames"] else {}
-    except (OSError, ValueError, KeyError, TypeError):
+        return dict(json.loads((folder.path / "eval.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
         return {}
+
+
+def _under_another_protocol(saved: dict[str, Any]) -> bool:
+    return saved.get("protocol") != saved.get("trained_protocol")
 
 
 def collect(paths: Iterable[Path]) -> Collection:
@@ -110,7 +166,9 @@ def collect(paths: Iterable[Path]) -> Collection:
         try:
             study = json.loads((path / STUDY_FILE).read_bytes())
             names.append(study["name"])
-            runs = [(path / run["folder"], run["variant"], run["per_seed"]) for run in study["runs"]]
+            runs = [
+                (path / run["folder"], run["variant"], run["per_seed"], run.get("swept", ())) for run in study["runs"]
+            ]
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BadInput(f"Cannot read {path / STUDY_FILE}: {error}. `ngu study` writes it anew.") from None
         for folder, *more in runs:
@@ -121,9 +179,10 @@ def collect(paths: Iterable[Path]) -> Collection:
     groups = _group(list(records.values()))
     envs = list(dict.fromkeys(group.env for group in groups))
     title = ", ".join(dict.fromkeys(names)) or (", ".join(envs) if len(envs) <= 3 else f"{len(envs)} environments")
-    for env in envs:
-        _score([run for run in records.values() if run.settings.env == env])
-    return Collection(title, groups, not_started)
+    collection = Collection(title, groups, not_started)
+    for own in collection.by_task().values():
+        _score([run for group in own for run in group.runs])
+    return collection
 
 
 def differing(tables: list[dict[str, Any]]) -> list[str]:
@@ -136,25 +195,26 @@ def _score(runs: list[Record]) -> None:
     """By their evaluations if all have one, and otherwise by their training."""
     evaluated = all(run.evaluated is not None for run in runs)
     for run in runs:
-        run.score = run.evaluated if evaluated else run.training_score
-        run.basis = f"{'evaluation' if evaluated else 'training'} {run.measure}"
+        run.score_by(evaluation=evaluated)
 
 
 def _group(records: list[Record]) -> list[Group]:
-    """An agent, a variant and a size make a label. Where runs that share one differ in settings, it names those."""
-    namesakes: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    """An agent, a variant, a size and swept values make a label. It also names any other settings that differ."""
+    namesakes: dict[tuple[str, ...], list[Record]] = defaultdict(list)
     sizes_differ = len({run.settings.size for run in records}) > 1
     for run in records:
         label = run.settings.agent + f" ({run.variant})" * bool(run.variant) + f", {run.settings.size}" * sizes_differ
-        namesakes[run.settings.env, label].append(run)
+        swept = [f"{key}={value}" for key, value in sorted(run.swept.items())]
+        namesakes[run.settings.env, run.protocol_name, label, *swept].append(run)
     groups = []
-    for (env, label), runs in namesakes.items():
+    for (env, protocol, label, *swept), runs in namesakes.items():
         # A seed that was run twice was compared in something that a resume may change, such as the actors.
         repeats = len({(run.settings.seed, str(run.experiment)) for run in runs}) < len(runs)
         keys, own = differing([run.unseeded if repeats else run.experiment for run in runs]), {}
         for run in runs:
             values = [f"{key}={run.unseeded.get(key, 'unset')}" for key in keys]
             named = values if len(keys) <= MAX_NAMED else [f"as in {run.path}"]
-            own.setdefault(tuple(values), Group(env, ", ".join([label, *named]))).runs.append(run)
+            group = Group(env, ", ".join([label, *swept, *named]), [], protocol, ", ".join([label, *named]))
+            own.setdefault(tuple(values), group).runs.append(run)
         groups += own.values()
     return groups

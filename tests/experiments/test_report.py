@@ -1,4 +1,3 @@
-import csv
 import json
 import re
 from pathlib import Path
@@ -7,42 +6,12 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from helpers import settings_for
+from made_runs import evaluate, report, rows, write_run
 
-from ngu.envs.make import protocol
+from ngu.experiments.reports.formats import Table
 from ngu.experiments.reports.statistics import estimate, interquartile_mean, verdict
-from ngu.tracking.folder import RunFolder
 
 PONG = -20.7, 14.6  # random and human
-
-
-def write_run(name, score, *pairs, env="Pong", frames=1000, state="finished"):
-    """A run whose last tenth scores `score`, and all before it 5 less."""
-    folder, settings = RunFolder(Path(name)), settings_for(env, *pairs)
-    folder.path.mkdir(parents=True)
-    folder.record(settings, [], protocol(settings))
-    folder.write_status({"state": state, "frames": frames, "seconds": frames / 10})
-    marks = range(frames // 20, frames + 1, frames // 20)
-    logs = {
-        "metrics": [{"frames": n, "seconds": n / 10, "multiplier": 2, "sigma_bar": 0.1} for n in marks],
-        "episodes": [
-            {"frames": n, "score": score - 5 * (n < 0.9 * frames), "mixture": 1, "source": "actor"} for n in marks
-        ],
-    }
-    logs["episodes"].append({"frames": frames, "score": 999, "mixture": 0, "source": "evaluator"})
-    for log, rows in logs.items():
-        (folder.path / f"{log}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) + '{"frames": 1')
-    return name
-
-
-def report(ngu, *paths):
-    result = ngu("report", *paths, "--output", "out/r.html")
-    assert result.status == 0, result.err
-    return Path("out/r.html").read_text()
-
-
-def rows(name):
-    return list(csv.DictReader(Path(f"out/r_files/{name}.csv").read_text().splitlines()))
 
 
 @pytest.mark.parametrize(
@@ -71,10 +40,11 @@ def test_the_bootstrap_draws_within_each_environment_and_covers_the_truth():
       [1.72, 3.08, 2.48, 0.86, 2.68, 0.78]],
      0.7313043478260868, (0.523, 1.1389)),
 ])  # fmt: skip
-def test_the_estimate_is_rliables(games, iqm, interval):
+def test_the_estimate_is_rliables(monkeypatch, games, iqm, interval):
+    monkeypatch.setattr("ngu.experiments.reports.statistics.RESAMPLES", 20_000)
     found = estimate(games)
     assert found.iqm == pytest.approx(iqm)
-    assert (found.low, found.high) == pytest.approx(interval, abs=0.02)
+    assert (found.low, found.high) == pytest.approx(interval, abs=0.012)
 
 
 def test_more_seeds_on_an_easy_game_make_no_winner():
@@ -99,14 +69,21 @@ def test_scores_curves_and_settings(ngu):
     assert float(first["human_normalised"]) == pytest.approx((5.5 - PONG[0]) / (PONG[1] - PONG[0]))
     assert [row["agent"] for row in others] == ["dqn, replay.ratio=1.0", "dqn, replay.ratio=2.0"]
     own = [row for row in rows("curves") if (row["agent"], row["seed"]) == ("agent57", "1")]
-    by_time = [(float(row["x"]), float(row["value"])) for row in own if row["axis"] == "minutes"]
+    by_time = [
+        (float(row["x"]), float(row["value"])) for row in own if (row["measure"], row["axis"]) == ("score", "minutes")
+    ]
     assert (by_time[0][1], by_time[-1]) == (3, (pytest.approx(100 / 60, rel=0.02), 8))
     assert {row["value"] for row in own if row["measure"] == "mixture_1"} == {"1.0"}
     assert {row["setting"]: row["agent57"] for row in rows("settings")}["bandit.enabled"] == "True"
     assert "repeat_action_probability = 0" in page
     assert {path.stem for path in Path("out/r_files").glob("*.svg")} == {
-        "intervals-1", "learning-Pong", "bonus-Pong", "bandit-Pong",
+        "intervals-1", "evaluation-Pong", "learning-Pong", "bonus-Pong", "bandit-Pong",
     }  # fmt: skip
+    assert Path("out/r_files/learning-Pong.pdf").read_bytes().startswith(b"%PDF")
+    assert (
+        r"dqn, replay.ratio=1.0 & 1 & 1,000 & $-$7 & $-$7 & $-$7 & 38.8\% &"
+        in Path("out/r_files/scores.tex").read_text()
+    )
     assert not re.search(r"""(src|href)=["'](?!data:|#)""", page)
 
 
@@ -122,32 +99,27 @@ def test_scores_curves_and_settings(ngu):
 def test_a_winner_needs_enough_seeds_equal_runs_and_a_clear_gap(ngu, seeds, gap, frames, said):
     runs = [write_run(f"a{seed}", seed + gap, f"seed={seed}", frames=frames) for seed in range(seeds)]
     runs += [write_run(f"b{seed}", seed, "agent=dqn", f"seed={seed}") for seed in range(seeds)]
-    page = report(ngu, *runs)
+    page = report(ngu, *runs, drawn=[])
     assert said in page
     assert ("is ahead" in page) == ("is ahead" in said)
-
-
-def evaluate(run, mean, **info):
-    Path(run, "eval.json").write_text(json.dumps({"frames": 1000, "scores": [mean], "mean": mean, "info": info}))
-    return run
 
 
 def test_a_failed_run_changes_no_other_environments_scores_and_stops_its_own_ranking(ngu):
     cartpole = {"env": "CartPole-v1"}
     runs = [evaluate(write_run(f"a{seed}", 0, f"seed={seed}", **cartpole), 500 + seed) for seed in range(5)]
     runs += [evaluate(write_run(f"b{i}", 99, "agent=dqn", f"seed={i}", **cartpole), 250) for i in range(5)]
-    assert "ngu is ahead" in report(ngu, *runs, write_run("c", 0, env="Acrobot-v1", state="failed"))
+    assert "ngu is ahead" in report(ngu, *runs, write_run("c", 0, env="Acrobot-v1", state="failed"), drawn=[])
     assert [(row["mean"], row["basis"]) for row in rows("scores")][::2] == [
         ("502.0", "evaluation score"),
         ("0.0", "training score"),
     ]
     Path(write_run("d", 0, "agent=r2d2", state="failed", **cartpole), "episodes.jsonl").unlink()
-    assert "is ahead" not in report(ngu, *runs, "d")
+    assert "is ahead" not in report(ngu, *runs, "d", drawn=[])
 
 
 def test_other_sizes_and_one_seed_with_other_actors_are_not_pooled(ngu):
     runs = [write_run(f"a{count}/run", 10, f"actors={count}") for count in (1, 8)]
-    report(ngu, *runs, write_run("b/run", 20, "size=paper"))
+    report(ngu, *runs, write_run("b/run", 20, "size=paper"), drawn=[])
     labels = ["ngu, small, actors=1", "ngu, small, actors=8", "ngu, paper"]
     assert [row["agent"] for row in rows("intervals")] == labels
     assert [[row[label] for label in labels] for row in rows("settings") if row["setting"] == "actors"] == [list("180")]
@@ -173,6 +145,20 @@ def test_users_text_stays_text(ngu):
     assert "<h1>&lt;script&gt;alert(&#34;$x^$&#34;)&lt;/script&gt; {{ 1 }} 迷宮</h1>" in page
     assert [(row["folder"], row["score"]) for row in rows("runs")] == [("'=1+1", "-3.0")]
     assert f"ngu ({hostile})" in ElementTree.parse("out/r_files/learning-CartPole-v1.svg").getroot().itertext()
+
+
+def test_users_text_stays_text_in_latex():
+    table = Table(["a_b", "score"], [["[1] \\input{x} 5% & $y^2$ #~ <a|b>\n\n--", None]])
+    assert table.as_latex(table.columns).splitlines()[2:5:2] == [
+        r"a\_b & score \\",
+        r"{[}1{]} \textbackslash{}input\{x\} 5\% \& \$y\textasciicircum{}2\$ \#\textasciitilde{} "
+        r"\textless{}a\textbar{}b\textgreater{}  {-}{-} & -- \\",
+    ]
+
+
+def test_a_study_with_no_run_yet_has_a_page(ngu):
+    Path("study.json").write_text(json.dumps({"name": "S", "runs": [{"folder": "a", "variant": "", "per_seed": []}]}))
+    assert "Runs not started: 1" in report(ngu, ".")
 
 
 def test_a_run_that_has_only_just_begun_and_bad_input(ngu):
