@@ -1,6 +1,7 @@
 """One self-contained page from runs and studies, with its data and figures in a folder beside it."""
 
 import base64
+import itertools
 from importlib import resources
 from pathlib import Path
 
@@ -23,10 +24,7 @@ def report(paths: list[Path], output: Path) -> Path:
     aggregates, found = ranking.aggregates(collection), curves.curves(collection)
     data = {
         "scores": tables.scores(collection),
-        "atari5": published.atari5_table(collection),
         "intervals": tables.intervals(aggregates),
-        "sweep": sweeps.as_table(collection),
-        "published": published.as_table(collection),
         "protocol": tables.protocols(collection),
         "settings": tables.settings(collection),
         "runs": tables.runs(collection),
@@ -34,7 +32,13 @@ def report(paths: list[Path], output: Path) -> Path:
     files = {
         f"{name}.csv": table.as_csv().encode() for name, table in (data | {"curves": curves.as_table(found)}).items()
     }
-    data = {name: table.filled() for name, table in data.items() if table.rows}
+    extras = {
+        "atari5": published.atari5_table(collection),
+        "published": published.as_table(collection),
+        "sweep": sweeps.as_table(collection),
+    }
+    files |= {f"{name}.csv": table.as_csv().encode() for name, table in extras.items() if table.rows}
+    data = {name: table.filled() for name, table in (data | extras).items() if table.rows}
     headings = {name: _headings(name, table) for name, table in data.items()}
     files |= {f"{name}.tex": table.as_latex(headings[name]).encode() for name, table in data.items()}
 
@@ -69,6 +73,8 @@ def report(paths: list[Path], output: Path) -> Path:
 
     with writing(output, "--output"):
         folder.mkdir(exist_ok=True)
+        for name, suffix in itertools.product(extras.keys() - data.keys(), (".csv", ".tex")):  # an earlier report's
+            (folder / name).with_suffix(suffix).unlink(missing_ok=True)
         for name, content in files.items():
             write_atomically(folder / name, content, durable=False)
         write_atomically(output, page.encode(), durable=False)

@@ -49,7 +49,7 @@ def test_the_atari5_score_of_the_published_agents(agent, millions, score):
 def test_five_sticky_games_give_the_atari5_score_beside_the_published_curves(ngu):
     runs = [write_run(game, score, *STICKY, env=game, frames=4_000_200) for game, score in HUMAN.items()]
     report(ngu, runs[-1], drawn=(drawn := []))
-    assert not rows("atari5")
+    assert not Path("out/r_files/atari5.csv").exists()
     (learning,) = (figure for figure in drawn if figure.axes[0].get_ylabel() == "the actors' score")
     assert [text.get_text() for text in learning.legends[0].texts][1:] == [
         f"{agent} (Dopamine)" for agent in ("DQN", "Rainbow", "IQN")

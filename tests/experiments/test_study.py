@@ -97,7 +97,7 @@ def test_the_shipped_and_the_documented_studies_are_valid(tmp_path):
     sizes = {path.stem: len(plan(read_study(path))) for path in (ROOT / "studies").glob("*.toml")}
     assert (sizes["paper-atari57"], sizes["paper-hard-exploration"]) == (57 * 9, 6 * 9)
     (example,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/studies.md").read_text(), re.DOTALL)
-    assert len(planned(tmp_path, example)) == 2 * 2 * 5 * 2
+    assert len(planned(tmp_path, example)) == 2 * 2 * 5 * 2 * 2
 
 
 @pytest.mark.parametrize(
