@@ -95,7 +95,8 @@ class Driver:
         if self._deadline is not None and time.monotonic() >= self._deadline:
             return True
         progress = self._tracker.progress
-        return progress.frames >= self._settings.frames and progress.updates >= self._roles.replay_stats().updates_due
+        played = progress.frames >= self._settings.frames
+        return played and progress.earned_updates >= self._roles.replay_stats().updates_due
 
     def _save(self, progress: Progress) -> None:
         self._checkpoints.save(progress, *self._roles.snapshot(self._checkpoints.saved_sequences))

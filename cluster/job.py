@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..config.errors import NotFinite, RunFailure
 from ..config.settings import Settings
 from ..envs.make import Probe
 from ..envs.seeds import env_seeds
@@ -14,8 +15,10 @@ from ..tracking.checkpoints import Checkpoint, Checkpoints, Progress
 from ..tracking.folder import RunFolder
 from ..tracking.logs import Logs
 from ..tracking.metrics import Tracker
+from .capacity import UNMEASURED, Room
 from .child import Link
 from .driver import Driver
+from .rescue import rescue
 from .restarts import MAX_DEATHS, Lost, RestartLimit
 from .roles import Launch, Roles
 from .status import Status
@@ -38,6 +41,8 @@ class Job:
     deadline: float | None
     restarts: int
     _losses: RestartLimit = field(default_factory=lambda: RestartLimit(MAX_DEATHS))
+    room: Room = UNMEASURED
+    frames_seen: int = 0  # in the latest status
 
     @property
     def progress(self) -> Progress:
@@ -46,7 +51,12 @@ class Job:
     def starting(self) -> Status:
         counters = self.progress.frames, self.progress.updates, self.progress.episodes, self.progress.seconds
         status = Status("starting", self.settings.frames, self.settings.replay_ratio, *counters)
-        return replace(status, restarts=self.restarts, first_reward_frames=self.progress.first_reward_frames)
+        most = None if self.room.shared else self.room.actors
+        return self._completed(replace(status, first_reward_frames=self.progress.first_reward_frames, max_actors=most))
+
+    def _completed(self, status: Status) -> Status:
+        room = self.room
+        return replace(status, restarts=self.restarts, actor_bytes=room.actor_bytes, shared_cluster=room.shared)
 
     def over(self, link: Link) -> bool:
         return link.stopping() or (self.deadline is not None and time.monotonic() >= self.deadline)
@@ -60,44 +70,84 @@ class Job:
 
         settings = self.settings.model_copy(update={"actors": self._actors()})
         launch = Launch(settings, self.probe, self.saved, self._take_seeds, self.channel, link.tell, restarted)
-        with open_roles(launch) as roles:
+        with open_roles(replace(launch, stopping=link.stopping, room=self.room)) as roles:
             if roles.dashboard:
                 link.tell(f"Ray dashboard: {roles.dashboard}")
-            while True:
-                try:
-                    return self._drive_from_checkpoint(roles, link)
-                except Lost as loss:
-                    if not self.fall_back(loss, link):
-                        return
-                    roles.rewind(self.saved)
+            try:
+                self._drive_through_losses(roles, link)
+            except Exception as error:
+                link.ending(error)
+                raise
+            link.ending(None)
+
+    def _drive_through_losses(self, roles: Roles, link: Link) -> None:
+        while True:
+            try:
+                return self._drive_from_checkpoint(roles, link)
+            except Lost as loss:
+                if not self.fall_back(loss, link):
+                    return
+                roles.rewind(self.saved)
 
     def fall_back(self, loss: Lost, link: Link) -> bool:
-        """Go back to the last checkpoint. Returns whether the run is to go on from there."""
-        before = self.progress.frames
+        """Go back to the last checkpoint. Returns whether the run is to go on; one that would end unsaved fails."""
+        before, reached = self.progress.frames, self.frames_seen
         self.saved, self.since = self.checkpoints.latest(link.tell), time.monotonic()
-        if goes_on := not self.over(link):
-            self._losses.spend("learning", str(loss), had_recovered=self.progress.frames > before)
-            self.restarts += 1
-        place = f"its checkpoint at frame {self.progress.frames:,}" if self.saved else "its start"
-        link.tell(f"{loss} The run goes back to {place}.")
+        self.frames_seen = self.progress.frames
         link.show(self.starting())
-        return goes_on
+        if self.over(link):
+            if self.saved is None or reached > self.progress.frames:
+                raise self.unsaved(loss)
+            return False
+        self._losses.spend("learning", str(loss), had_recovered=self.progress.frames > before)
+        self.restarts += 1
+        link.tell(f"{loss} The run goes back to {self._place()}.")
+        link.show(self.starting())
+        return True
+
+    def unsaved(self, loss: Lost) -> RunFailure:
+        return RunFailure(f"{loss} Nothing could be saved. The same command goes back to {self._place()}.")
+
+    def _place(self) -> str:
+        return f"its checkpoint at frame {self.progress.frames:,}" if self.saved else "its start"
 
     def _drive_from_checkpoint(self, roles: Roles, link: Link) -> None:
-        frames_per_step = self.probe.spec.frames_per_step
+        frames_per_step, latest = self.probe.spec.frames_per_step, self.starting()
+
+        def publish(status: Status) -> None:
+            nonlocal latest
+            latest, self.frames_seen = self._completed(status), status.frames
+            link.show(latest)
 
         def show(status: Status) -> None:
-            link.show(replace(status, restarts=self.restarts))
-            roles.export(status.as_dict() | {"restarts": self.restarts}, tracker.last_metrics)
+            publish(status)
+            roles.export(latest.as_dict(), tracker.last_metrics)
             roles.scale(self._actors())
 
         with closing(Logs(self.folder.path, self.progress.log_sizes, self.progress.frames)) as logs:
             tracker = Tracker(logs, self.progress, frames_per_step, self.since, self.settings)
             driver = Driver(self.settings, frames_per_step, roles, tracker, self.checkpoints, self.deadline)
-            link.show(replace(driver.run(link.stopping, show), restarts=self.restarts))
+            try:
+                publish(driver.run(link.stopping, show))
+            except (NotFinite, OSError):  # a NaN is never saved, and a full disk takes nothing
+                raise
+            except Exception as error:
+                if isinstance(error, Lost) and not self.over(link):
+                    raise
+                saved = rescue(self.settings, roles, tracker, self.checkpoints)
+                self.saved = self.checkpoints.previous
+                counters = ("frames", "updates", "episodes", "seconds")
+                publish(replace(latest, **{name: getattr(self.progress, name) for name in counters}))
+                if not isinstance(error, Lost):
+                    link.tell(saved.words)
+                    raise
+                if not saved.learning:
+                    raise RunFailure(f"{error} {saved.words}") from None
+                link.tell(f"{error} {saved.words}")
 
     def _actors(self) -> int:
-        return self.folder.requested_actors() or self.settings.actors
+        wanted = self.folder.requested_actors() or self.settings.actors
+        return wanted if self.room.shared else min(wanted, self.room.actors)
 
     def _take_seeds(self, count: int) -> np.ndarray:
         return env_seeds(self.settings.seed, self.folder.take_seed_slots(count), count)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..config.settings import Settings
 from ..envs.make import Probe
 from ..replay.service import ReplayState, ReplayStats, Segment
 from ..tracking.checkpoints import Checkpoint
+from .capacity import UNMEASURED, Room
 from .weights.channel import WeightChannel
 
 
@@ -27,6 +28,8 @@ class Launch:
     channel: WeightChannel | None  # None leaves the choice to the roles
     tell: Callable[[str], None] = print
     restarted: Callable[[str], None] = print  # hears of each restart, with its cause
+    stopping: Callable[[], bool] = lambda: False  # whether the run has been told to stop
+    room: Room = UNMEASURED
 
     @property
     def bonus_statistics(self) -> dict[str, float]:
@@ -55,6 +58,13 @@ class Dashboard:
         return f"{self.url} (log in with {token})"
 
 
+class Reached(NamedTuple):
+    """The parts of a snapshot, with None for one whose process is lost."""
+
+    learner: LearnerState | None
+    replay: tuple[ReplayState, Segment] | None
+
+
 class Roles(Protocol):
     dashboard: Dashboard | None
     concurrent: bool  # whether another thread may take a snapshot while the roles advance
@@ -81,6 +91,10 @@ class Roles(Protocol):
         """That actors can run on."""
         ...
 
+    def room(self) -> int:
+        """How many actors the memory holds."""
+        ...
+
     def scale(self, actors: int) -> None:
         """Move towards this many actors. 0 leaves the count to the roles."""
         ...
@@ -94,3 +108,7 @@ class Roles(Protocol):
         ...
 
     def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]: ...
+
+    def reach(self, saved_sequences: int) -> Reached:
+        """As `snapshot`, but it never raises `Lost`."""
+        ...

@@ -1,13 +1,16 @@
 """Asks a live run for another number of actors."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from ..config.errors import BadInput
 from ..tracking.folder import LIVE_STATES, RunFolder
+from .capacity import ACTOR_BYTES
 from .limits import cores, free_memory
-
-ACTOR_BYTES = 250_000_000  # the least that an actor's process takes
 
 
 def scale(run: Path, actors: int, warn: Callable[[str], None]) -> None:
@@ -16,12 +19,26 @@ def scale(run: Path, actors: int, warn: Callable[[str], None]) -> None:
     status = folder.status()
     if status["state"] not in LIVE_STATES:
         raise BadInput(f"{run} is not training: its state is {status['state']}. Resume it with --actors {actors}.")
-    needed = (actors - status.get("actors", 0)) * ACTOR_BYTES
-    if all(process.get("local") for process in status["processes"]) and needed > (free := free_memory()):
-        raise BadInput(
-            f"{actors} actors need over {needed / 1e9:,.1f} GB more memory, and {free / 1e9:,.1f} GB is free. "
-            "Ask for fewer."
-        )
+    running, most = status.get("actors", 0), status.get("max_actors")
+    if not status.get("shared_cluster"):
+        each = _actor_bytes(status)
+        if actors > (fit := max(min(running + free_memory() // each, most or actors), running, 1)):
+            raise BadInput(
+                f"{actors} actors need about {actors * each / 1e9:,.1f} GB of memory, and beside the rest of the run "
+                f"this machine holds {fit}. Ask for {fit} or fewer."
+            )
+    elif most is not None and actors > most:
+        warn(f"Warning: the cluster's memory holds {most} of the {actors} actors. The others start as nodes join.")
     if actors > (available := status.get("cores") or cores()):
         warn(f"Warning: {actors} actors is more than the run's cores ({available}), so they will share them.")
     folder.request_actors(actors)
+
+
+def _actor_bytes(status: dict[str, Any]) -> int:
+    """The run's own estimate, or what its largest actor has come to take."""
+    sizes = [status.get("actor_bytes") or ACTOR_BYTES]
+    shared = {process["pid"] for process in status["processes"] if process["role"] != "actor"}  # as with --serial
+    for pid in {process["pid"] for process in status["processes"] if process.get("local")} - shared:
+        with suppress(psutil.Error):
+            sizes.append(psutil.Process(pid).memory_full_info().uss)
+    return max(sizes)

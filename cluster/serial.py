@@ -18,7 +18,7 @@ from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment, 
 from ..tracking.checkpoints import Checkpoint
 from .machine import use_threads
 from .restarts import CALM_AFTER_ERROR, RestartLimit
-from .roles import Dashboard, Launch, Process
+from .roles import Dashboard, Launch, Process, Reached
 from .weights.channel import Publisher, WeightStore, patient_fetch
 
 Player = TypeVar("Player", Actor, Evaluator)
@@ -50,7 +50,7 @@ class SerialRoles:
         if checkpoint and self.replay:
             for segment in checkpoint.segments():
                 self.replay.load(segment)
-            self.replay.restore(checkpoint.replay(), checkpoint.progress.updates)
+            self.replay.restore(checkpoint.replay(), checkpoint.progress.earned_updates)
         self.learner = Learner(launch.settings, launch.probe.spec, launch.take_seed())
         self.learner.begin(checkpoint and checkpoint.learner(), launch.probe.observations)
         # Only the latest weights that were due, so that a repeat on the clock changes nothing in the run.
@@ -149,6 +149,9 @@ class SerialRoles:
     def cores(self) -> int:
         return 1
 
+    def room(self) -> int:
+        return self._launch.room.actors
+
     def export(self, status: dict[str, Any], metrics: dict[str, float]) -> None:
         """Nothing monitors a serial run."""
 
@@ -168,6 +171,10 @@ class SerialRoles:
 
     def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]:
         return self.learner.state(), *(self.replay.snapshot(saved_sequences) if self.replay else no_replay())
+
+    def reach(self, saved_sequences: int) -> Reached:
+        learner, state, new = self.snapshot(saved_sequences)
+        return Reached(learner, (state, new))
 
     def close(self) -> None:
         for player in filter(None, [*self.actors, self._evaluator]):

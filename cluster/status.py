@@ -46,6 +46,9 @@ class Status:
     weight_staleness: float | None = None
     first_reward_frames: int | None = None
     coverage: float | None = None
+    actor_bytes: int = 0
+    max_actors: int | None = None
+    shared_cluster: bool = False
 
     def as_dict(self) -> dict:
         return asdict(self)
@@ -73,7 +76,7 @@ class Observer:
         rate = (progress.frames - frames) / span
         limits = [(self._settings.frames - progress.frames) / rate] if rate else []
         limits += [] if self._deadline is None else [self._deadline - now]
-        trained = progress.updates * self._settings.batch_steps
+        trained = progress.earned_updates * self._settings.batch_steps
         processes = self._roles.processes()
         return Status(
             state="starting" if not started else "training" if progress.updates else "filling",
@@ -97,6 +100,7 @@ class Observer:
             processes=processes,
             actors=sum(process.role == "actor" for process in processes),
             cores=self._roles.cores(),
+            max_actors=self._roles.room(),
             weight_staleness=fmean(self._tracker.staleness) if self._tracker.staleness else None,
             first_reward_frames=progress.first_reward_frames,
             coverage=self._tracker.recent_coverage(),

@@ -15,6 +15,7 @@ from ..interruption import Interruption
 from ..restarts import Lost
 from .address import HeadAddress
 from .environment import ENVIRONMENT, private_home, variables
+from .pulse import Pulse
 from .reaper import reaping
 from .remote import joined, start_node
 
@@ -61,7 +62,7 @@ def serve_head(
         )
         all_started()
         tell(f"Ray head: {ip}:{head.port}, with its dashboard on port {dashboard_port}")
-        _keep_up(node, lambda: interruption.signal is not None)
+        _keep_up(node, lambda: interruption.signal is not None, Pulse((ip, head.port)))
 
 
 def serve_worker(head: HeadAddress, actors: int, tell: Callable[[str], None]) -> None:
@@ -85,10 +86,13 @@ def _offer(head: HeadAddress, actors: int, link: Link) -> None:
         link.tell(f"Joined as {node.node_ip_address}, with room for {actors} of a run's actors")
         with Membership(node.gcs_address).exit_when_lost(node.node_id):
             _keep_up(node, link.stopping)
+        link.ending(None)
 
 
-def _keep_up(node: Any, stopping: Callable[[], bool]) -> None:
+def _keep_up(node: Any, stopping: Callable[[], bool], head: Pulse | None = None) -> None:
     while not stopping():
+        if head and head.has_stopped():
+            raise Lost(f"Ray's gcs_server has been frozen for {head.seconds:.0f} s on this node.")
         if dead := node.dead_processes():
             raise Lost(f"Ray's {dead[0][0]} has ended on this node.")
         time.sleep(POLL_SECONDS)

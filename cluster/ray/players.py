@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from ...agents.exploration.bandit import Advice
@@ -47,12 +47,12 @@ class Players:
     def all(self) -> list[Hosted]:
         return [*self._actors, *self._retiring, *self._evaluator]
 
-    def arrange(self, actors: int, nodes: Nodes) -> None:
-        """Start and retire players until `actors` are spread over the nodes."""
+    def arrange(self, actors: int, nodes: Nodes, most: Mapping[str, int] | None = None) -> None:
+        """Start and retire players until `actors` are spread over the nodes, none getting more than its `most`."""
         for player in self.all:
             if player.node not in nodes.cpus:
                 self._fail(player, Lost(f"The node of {player.name} has left the cluster."))
-        room = spread(actors, nodes.cpus, Counter(str(actor.node) for actor in self._actors))
+        room = spread(actors, nodes.cpus, Counter(str(actor.node) for actor in self._actors), most)
         for actor in list(self._actors):
             room[str(actor.node)] -= 1
             if room[str(actor.node)] < 0:
@@ -115,8 +115,11 @@ class Players:
         return reports
 
     def _require_answer(self, player: Hosted, weights_since: float) -> None:
+        player.require_life(hurried=self._launch.stopping())
+        if player.answered is None and weights_since == math.inf:
+            player.unanswered.end()
         patience = self._settings.actor.timeout_seconds * (1 if player.answered else START_FACTOR) + SILENCE_MARGIN
-        if player.calls and time.monotonic() > (player.answered or max(player.started, weights_since)) + patience:
+        if player.calls and player.unanswered.exceeds(patience):
             raise EnvFailure(
                 f"Nothing came from {player.name} for {patience:g} s, so its environment has probably hung. "
                 "If it is only slow, raise actor.timeout_seconds."

@@ -12,6 +12,7 @@ from typing import Any
 
 from ...config.errors import BadInput
 from ..child import Link, run_in_child
+from ..limits import free_memory
 from ..restarts import Lost
 from ..roles import Dashboard
 from .address import HeadAddress, NoHead, own_ip
@@ -19,6 +20,8 @@ from .environment import ENVIRONMENT, OBJECT_STORE_BYTES, private_folder, sigter
 from .reaper import reaping
 
 ASK_SECONDS = 10
+HEAD_START_SECONDS = 120
+NODE_BYTES = 300_000_000  # for Ray's own processes
 
 
 def start_node(folder: str, **parameters: Any) -> Any:
@@ -49,7 +52,11 @@ def joined(head: HeadAddress, cpus: int) -> Iterator[Any]:
         with sigterm_kept_for_driver():
             all_started = stack.enter_context(reaping(private))
             node = start_node(
-                private, gcs_address=f"{head_ip}:{head.port}", node_ip_address=own_ip(head_ip), num_cpus=cpus
+                private,
+                gcs_address=f"{head_ip}:{head.port}",
+                node_ip_address=own_ip(head_ip),
+                num_cpus=cpus,
+                memory=max(free_memory() - NODE_BYTES, 1),  # Ray's own figure misses the limits of a Slurm job
             )
             all_started()
         try:
@@ -94,8 +101,10 @@ def _head_ip(head: HeadAddress) -> str:
 
     try:
         ip, cluster = socket.gethostbyname(head.host), Membership(str(head))
-        nodes = cluster.nodes()
+        nodes, deadline = cluster.nodes(), time.monotonic() + HEAD_START_SECONDS
         while ipaddress.ip_address(ip).is_loopback and not any(node.is_head_node for node in nodes):
+            if time.monotonic() > deadline:
+                raise Lost(f"The Ray head at {head} has not finished starting in {HEAD_START_SECONDS} s.")
             time.sleep(1)  # it is still starting
             nodes = cluster.nodes()
     except AuthenticationError:

@@ -16,13 +16,13 @@ from ...tracking.checkpoints import Checkpoint
 from ..limits import cores
 from ..machine import actor_count, torch_has_gpu
 from ..restarts import Lost
-from ..roles import Dashboard, Launch, Process
-from ..weights.channel import WeightStore
-from .hosted import Call, Hosted, Nodes, get, start
+from ..roles import Dashboard, Launch, Process, Reached
+from ..silence import HURRY
+from .hosted import Call, Hosted, Nodes
 from .membership import Membership
 from .metrics import RayMetrics
 from .players import CALLS_IN_FLIGHT, MIN_EVALUATION_STEPS, Players
-from .weights import RayWeights
+from .weights import HostedStore, RayWeights
 from .workers.learner import GradientWorker, LearnerWorker
 from .workers.players import INSERTS_IN_FLIGHT
 from .workers.replay import ReplayWorker
@@ -32,6 +32,7 @@ __all__ = ["MIN_EVALUATION_STEPS", "Call", "RayRoles"]
 GPU_WAIT_SECONDS = 15  # the learner of a run that has just died may still hold it
 POLL_SECONDS = 0.25
 DRAIN_SECONDS = 15
+ANSWER_SECONDS = 1800
 
 
 class RayRoles:
@@ -47,10 +48,14 @@ class RayRoles:
         self._takes_gpu = self._finds_gpu()
         gpu = settings.device == "cuda" or (self._takes_gpu and not shared and torch_has_gpu())
         self._local_actors = actor_count(settings, gpu=gpu)
-        self._channel = launch.channel or RayWeights(start(WeightStore, "weights", self._nodes.own, max_restarts=-1))
+        self._store, channel = None, launch.channel
+        if channel is None:
+            self._store = HostedStore(self._nodes.own, launch.restarted)
+            channel = RayWeights(self._store.handle)
+        self._channel = channel
         self._metrics = RayMetrics()
         self._lag = 0.0
-        self._told_of_no_cores = False
+        self._told_of_no_cores, self._told_of_no_room = False, (0, 0)
         self._start_learning(launch.checkpoint)
         self._players = Players(launch, self._channel, self._central[0].handle)
         self.scale(launch.settings.actors)
@@ -94,8 +99,12 @@ class RayRoles:
     def _restore_replay(self, saved: Checkpoint | None) -> None:
         if saved and self._replay:
             for segment in saved.segments():
-                get(self._replay.handle.load.remote(segment), "replay")
-            get(self._replay.handle.restore.remote(saved.replay(), saved.progress.updates), "replay")
+                self._ask(self._replay, "load", segment)
+            self._ask(self._replay, "restore", saved.replay(), saved.progress.earned_updates)
+
+    def _ask(self, role: Hosted, method: str, *arguments: Any) -> Any:
+        seconds = ANSWER_SECONDS
+        return role.ask(method, *arguments, seconds=seconds, hurried=self._launch.stopping)
 
     def scale(self, actors: int) -> None:
         if self._shared:
@@ -104,7 +113,23 @@ class RayRoles:
             if not (self.cores() or self._told_of_no_cores):
                 self._launch.tell("No node offers a core for actors yet. Training goes on when a worker joins.")
             self._told_of_no_cores = not self.cores()
-        self._players.arrange(actors or (self.cores() if self._shared else self._local_actors), self._nodes)
+        if self._store:
+            self._store.tend()
+        wanted, room = actors or (self.cores() if self._shared else self._local_actors), self.room()
+        if wanted > room and self.cores() and self._told_of_no_room != (wanted, room):
+            self._told_of_no_room = wanted, room
+            later = " The others start as nodes join." * self._shared
+            self._launch.tell(f"Memory holds {room} of the {wanted} actors.{later}")
+        self._players.arrange(wanted, self._nodes, self._room_by_node())
+
+    def room(self) -> int:
+        return sum(self._room_by_node().values())
+
+    def _room_by_node(self) -> dict[str, int]:
+        nodes, room = self._nodes, self._launch.room
+        if not self._shared:
+            return {nodes.own: room.actors}
+        return {node: int(nodes.memory[node] // room.actor_bytes) for node, cpus in nodes.cpus.items() if cpus}
 
     def cores(self) -> int:
         return int(sum(self._nodes.cpus.values())) if self._shared else cores()
@@ -121,22 +146,34 @@ class RayRoles:
             self._learner.work(("training", "waiting for actors"))
 
     def drain(self) -> list[Report]:
-        reports = self._collect(DRAIN_SECONDS, [self._learner, *(role for role in self._players.all if role.answered)])
+        reports = self._finish([self._learner, *(role for role in self._players.all if role.answered)])
         if self._replay is None and self._learner.answered:  # the actors' last gradients came after its last report
             self._supply_learner()
-            reports += self._collect(DRAIN_SECONDS, [self._learner])
+            reports += self._finish([self._learner])
+        return reports
+
+    def _finish(self, roles: list[Hosted]) -> list[Report]:
+        """Wait a while for their open calls."""
+        reports: list[Report] = []
+        deadline = time.monotonic() + DRAIN_SECONDS / (HURRY if self._launch.stopping() else 1)
+        while time.monotonic() < deadline and any(role.calls for role in roles):
+            reports += self._collect(POLL_SECONDS, roles)
+            roles = [role for role in roles if role is self._learner or role in self._players.all]
         return reports
 
     def _collect(self, seconds: float, roles: list[Hosted]) -> list[Report]:
+        learner, hurried = self._learner, self._launch.stopping()
+        if learner.calls:
+            learner.require_answer(learner.unanswered, ANSWER_SECONDS, hurried=hurried)
         references = [reference for role in roles for reference in role.references]
         ready = set(ray.wait(references, num_returns=len(references), timeout=seconds)[0]) if references else set()
         learning = [report for role in self._central for report in role.collect(ready)]
-        return learning + self._players.collect(ready, self._learner.first_answered)
+        return learning + self._players.collect(ready, learner.first_answered)
 
     def replay_stats(self) -> ReplayStats:
         stats = ReplayStats(lag=not self._learner.waiting)
         if self._replay:
-            stats = get(self._replay.handle.stats.remote(), "replay")
+            stats = self._ask(self._replay, "stats")
         self._lag += 0.2 * (stats.lag - self._lag)
         return stats
 
@@ -157,14 +194,26 @@ class RayRoles:
         self._metrics.export(status, metrics)
 
     def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]:
+        return self._learner_state(), *self._replay_snapshot(saved_sequences)
+
+    def reach(self, saved_sequences: int) -> Reached:
+        learner = replay = None
+        with suppress(Lost):
+            learner = self._learner_state()
+        with suppress(Lost):
+            replay = self._replay_snapshot(saved_sequences)
+        return Reached(learner, replay)
+
+    def _learner_state(self) -> LearnerState:
         if self._takes_gpu and self._shared and self._learner.process is None:
             raise Lost("No GPU has come free for the learner.")
-        learner = get(self._learner.handle.state.remote(), "learner")
+        return self._ask(self._learner, "state")
+
+    def _replay_snapshot(self, saved_sequences: int) -> tuple[ReplayState, Segment]:
         if self._replay is None:
-            return learner, *no_replay()
-        replay = self._replay.handle
-        state, first = get(replay.begin_snapshot.remote(saved_sequences), "replay")
+            return no_replay()
+        state, first = self._ask(self._replay, "begin_snapshot", saved_sequences)
         blobs: list[bytes] = []
-        while part := get(replay.next_sequences.remote(), "replay"):
+        while part := self._ask(self._replay, "next_sequences"):
             blobs += part
-        return learner, state, Segment(first, blobs)
+        return state, Segment(first, blobs)

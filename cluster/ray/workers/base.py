@@ -2,13 +2,13 @@
 
 import os
 import socket
-from typing import TYPE_CHECKING
+
+import ray
+from ray._private.worker import global_worker
+from ray.core.generated import common_pb2
 
 from ...roles import Process
 from ..local import return_home
-
-if TYPE_CHECKING:
-    pass
 
 SLICE_SECONDS = 1.0
 WAITING_SECONDS = SLICE_SECONDS / 2  # a role that idles for this much of a slice shows as waiting
@@ -27,3 +27,9 @@ class Worker:
 
     def process(self) -> Process:
         return Process(self.role, os.getpid(), socket.gethostname())
+
+    def endpoint(self) -> tuple[str, int]:
+        """Where this process's own server listens. Ray tells that only as the address of an object's owner."""
+        owner = global_worker.core_worker.get_owner_address(ray.put(None))  # pyright: ignore[reportAttributeAccessIssue]
+        address = common_pb2.Address.FromString(owner)  # pyright: ignore[reportAttributeAccessIssue]
+        return address.ip_address, address.port

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import ray
-from ray.exceptions import GetTimeoutError, RayActorError
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from ....agents.exploration.bandit import Advice
 from ....agents.messages import PlayReport, Weights
@@ -70,7 +70,9 @@ class ActorWorker(Worker):
             answer = ray.get(self._inserts[0], timeout=seconds)
         except GetTimeoutError:
             return
-        except RayActorError:  # replay is gone, and the driver will attach another
+        except RayTaskError:
+            raise
+        except RayError:  # replay is gone, perhaps for want of memory, and the driver will attach another
             time.sleep(seconds)
         else:
             self._held_back = answer is True
