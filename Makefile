@@ -3,7 +3,7 @@ PYTHON ?= python3
 GAME ?= MontezumaRevenge
 BIN := .venv/bin
 
-.PHONY: install train demo test test-cluster lint
+.PHONY: install train demo test test-cluster lint docs
 
 install: .venv/installed
 
@@ -26,6 +26,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m ngu.config.explain >docs/settings.md
 
 # torch goes in first, at the version that the project is tested with.
 .venv/installed: pyproject.toml

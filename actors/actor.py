@@ -1,11 +1,7 @@
 """The actor: plays a batch of environments and makes sequences for replay, or gradients for the learner."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ..agents.actor_critic.adder import GradientBuilder
-from ..agents.adder import ReturnBuilder, SequenceBuilder
 from ..agents.agent import Agent
 from ..agents.exploration.bandit import Advice
 from ..agents.messages import Gradients, PlayReport
@@ -16,12 +12,6 @@ from ..envs.make import make_envs
 from ..replay.sequence import Parcel
 from .follower import FetchWeights, Follower
 from .player import Player
-
-BUILDERS: dict[str, Callable[[Follower, Player], SequenceBuilder | GradientBuilder]] = {
-    "q-learning": lambda weights, player: SequenceBuilder(weights.agent, player.envs.count),
-    "actor-critic": GradientBuilder,
-    "episodic-control": lambda weights, player: ReturnBuilder(weights.agent, player.envs.count),
-}
 
 
 class Actor:
@@ -34,7 +24,7 @@ class Actor:
         self.weights = Follower(Agent(settings, envs.spec), fetch)
         self.player = Player(self.weights.agent, envs, seeds, Behaviour.exploring(settings), "actor")
         self.player.scorer.restore(bonus_statistics)
-        self._builder = BUILDERS[settings.learner.method](self.weights, self.player)
+        self._adder = self.weights.agent.algorithm.adder(self)
         self._fetches = settings.has_replay
         self._settings = settings
         self._report = PlayReport()
@@ -66,7 +56,7 @@ class Actor:
             values = part[arrived].astype(np.float64)
             moments = np.array([len(values), values.sum(), values @ values])
             self._report.moments[name] = self._report.moments.get(name, 0) + moments
-        return self._builder.add(moment)
+        return self._adder.add(moment)
 
     def report(self) -> PlayReport:
         report, self._report = self._report, PlayReport()

@@ -9,11 +9,12 @@ from ..agents.agent import Agent
 from ..agents.exploration.bandit import Advice
 from ..agents.messages import Episode
 from ..agents.policy import Behaviour
+from ..agents.window import Moment
 from ..config.settings import Settings
 from ..envs.guard import START_FACTOR, guarded
 from ..envs.make import make_envs
 from .follower import FetchWeights, Follower
-from .player import Moment, Player
+from .player import Player
 
 
 class Evaluator:

@@ -1,13 +1,12 @@
 """An agent playing a batch of environments: the part that actors and the evaluator share."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 
 from ..agents.agent import Agent
 from ..agents.messages import Episode
-from ..agents.policy import POLICIES, Behaviour
+from ..agents.policy import Behaviour
+from ..agents.window import Moment
 from ..config.errors import NotFinite
 from ..envs.batch import EnvBatch
 from ..envs.guard import START_FACTOR, guarded
@@ -16,23 +15,11 @@ from ..replay.sequence import ROW
 MAX_REWARD = float(np.finfo(np.float32).max)
 
 
-class Moment(NamedTuple):
-    """One row from each of N environments, and what was made of it."""
-
-    observation: np.ndarray  # [N, spec.size]
-    rows: np.ndarray  # [N] of ROW
-    state: np.ndarray  # [N, ...], the network's state before this row
-    q: np.ndarray  # [N, A]
-    bonus_parts: dict[str, np.ndarray]  # each [N]
-    finished: list[Episode]  # the episodes that the actions taken here ended
-    outputs: np.ndarray | None = None  # [N, V * A], the values that `q` was made of; by default `q` itself
-
-
 class Player:
     def __init__(self, agent: Agent, envs: EnvBatch, seeds: np.ndarray, behaviour: Behaviour, source: str) -> None:
         self.envs = envs
         random = np.random.default_rng([agent.settings.seed, *seeds])
-        self.policy = POLICIES[agent.settings.learner.method](agent, behaviour, envs.count, random)
+        self.policy = agent.algorithm.policy(agent, behaviour, envs.count, random)
         self.scorer = agent.bonus.scorer(envs.count)
         self._timeout = agent.settings.actor.timeout_seconds
         with guarded(self._timeout * START_FACTOR):

@@ -6,40 +6,34 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from ..config.legacy.attributes import OldAgent
 from ..config.settings import Settings
 from ..config.spec import EnvSpec
-from ..memory.kinds import BONUSES, make_bonus
+from ..memory.kinds import make_bonus
 from ..models.encoder import Encoder, set_precision
-from ..models.feedforward import FeedForward
 from ..models.inputs import Inputs
-from ..models.qnetwork import QNetwork
-from .episodic_control.dictionary import Dictionaries
-from .q_learning.twin import TwinNetwork
-from .td import TemporalDifference
-
-__all__ = ["BONUSES", "CPU", "Agent", "Network", "dump_tensors", "load_parts"]
+from .algorithm import algorithm_of
 
 CPU = torch.device("cpu")
-Network = QNetwork | TwinNetwork | FeedForward
 
 
-class Agent(nn.Module):
+class Agent(nn.Module, OldAgent):
     """Everything that the learner trains and the actors copy."""
 
     def __init__(self, settings: Settings, spec: EnvSpec, device: torch.device = CPU) -> None:
         super().__init__()
-        self.settings, self.spec = settings, spec
+        self.settings, self.spec, self.algorithm = settings, spec, algorithm_of(settings)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.inputs = Inputs(spec, settings.network)
-            recurrent = TwinNetwork if settings.network.trunks > 1 else QNetwork
-            network = recurrent if settings.network.recurrent else FeedForward
-            self.q: Network = network(self.inputs, spec.actions, settings)
+            self.q = self.algorithm.network(self.inputs, spec.actions)
             self.bonus = make_bonus(self.inputs, spec.actions, settings)
-        self.td = TemporalDifference(settings)
+            stores = self.algorithm.stores(spec)
+        self.td = self.algorithm.values()
         self.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         set_precision(self, settings.network.precision, device)
-        self.dictionaries = Dictionaries(spec.actions, settings.dictionary) if settings.has_dictionaries else None
+        for name, store in stores.items():
+            setattr(self, name, store)
 
     def follow(self) -> None:
         """Prepare to play: from now on the weights change only by `load_weights`."""

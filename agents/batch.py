@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..models.qnetwork import Context
+from ..models.network import Context
 
 
 class Rows(NamedTuple):

@@ -1,106 +1,61 @@
-"""What the learner minimises for a batch of sequences."""
+"""What an update does: the part that every algorithm's loss shares."""
 
-import copy
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ..memory.bonus import Transitions
-from .agent import Agent, Network
-from .batch import Batch, Rows
+from ..models.network import Network
+from .agent import Agent
+from .batch import Batch
 
 STATISTICS_STRIDE = 8  # neighbouring frames say little more about a pixel's mean
 
 
 class Outcome(NamedTuple):
-    loss: Tensor
+    loss: Tensor  # a scalar
     priorities: Tensor  # [B]
-    logged: dict[str, Tensor]
+    logged: dict[str, Tensor]  # scalars for the metrics
 
 
 class Loss:
-    """What all losses share."""
+    """An algorithm's part in the learner. With a replay it is called on batches; without one, `receive` is."""
 
     capturable = False  # as a CUDA graph
+    target: Network | None = None  # a slow copy of the network, where it keeps one
 
     def __init__(self, agent: Agent, noise: torch.Generator) -> None:
         self._agent, self._noise = agent, noise
         self._burn_in = agent.settings.replay.burn_in
-        self.target: Network | None = None
 
     def __call__(self, batch: Batch) -> Outcome:
+        """The learner descends the gradient of the outcome's loss."""
         raise NotImplementedError
 
+    def receive(self, blob: bytes) -> dict[str, Tensor]:
+        """Put the gradients that an actor sent on the agent's weights. Returns scalars for the metrics."""
+        raise NotImplementedError
+
+    def after_update(self, updates: int) -> None:
+        """Called once the optimisers have stepped, with the count of updates so far."""
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        """For the algorithm's `stores`. The learner has its own for the network and the bonus."""
+        return []
+
+    def saved(self) -> dict[str, nn.Module]:
+        """What a checkpoint keeps beside the agent, by name."""
+        return {}
+
     def unroll(self, network: Network, scaled: Tensor, batch: Batch) -> Tensor:
+        """As the function `unroll`, with the run's burn-in."""
         return unroll(network, scaled, batch, self._burn_in)
 
 
-class SequenceLoss(Loss):
-    """The Q loss, with burn-in and perhaps double Q, plus the bonus's own."""
-
-    def __init__(self, agent: Agent, noise: torch.Generator) -> None:
-        super().__init__(agent, noise)
-        self.capturable = not (agent.settings.bonus.own or agent.settings.network.scenes)
-        # A target that is copied after every update is the online network, and needs no unroll of its own.
-        separate = agent.settings.learner.target_period > 1
-        self.target = copy.deepcopy(agent.q).requires_grad_(False) if separate else None
-
-    def __call__(self, batch: Batch) -> Outcome:
-        agent = self._agent
-        batch = replace(batch, rows=agent.td.normalise(batch.rows, learn=True))
-        features = agent.inputs(batch.observation)
-        scaled = agent.inputs.scale(features)
-        rows = batch.rows.during(slice(self._burn_in, None))
-
-        hidden = self.unroll(agent.q, scaled, batch)
-        q = agent.q.head(hidden, self._noise)
-        with torch.no_grad():
-            double = agent.settings.learner.double_q
-            q_choice = agent.q.head(hidden, self._noise) if double and agent.settings.noise.enabled else q
-            drift = None
-            if self.target is None or agent.settings.learner.trust_region:
-                q_target = agent.q.head(hidden, self._noise)
-                if self.target is not None:  # compared without noise, which is no drift
-                    drift = agent.q.head(hidden) - self.target.head(self.unroll(self.target, scaled, batch))
-            else:
-                q_target = self.target.head(self.unroll(self.target, scaled, batch), self._noise)
-        errors = agent.td.errors(q, q_choice if double else q_target, q_target, rows)
-        errors, trusted = agent.td.steady(errors, drift, rows, learn=True)
-        q_loss = (agent.td.loss(trusted, rows) * batch.weights).mean()
-
-        trained = features[self._burn_in :]
-        bonus_loss, logged = agent.bonus.loss(last_transitions(trained, rows, agent.settings.bonus.train_steps))
-        if agent.bonus.wants_random_actions:
-            more, figures = agent.bonus.random_loss(*random_transitions(trained, rows, agent.spec.actions))
-            bonus_loss, logged = bonus_loss + more, logged | figures
-        agent.inputs.update(trained[::STATISTICS_STRIDE].flatten(0, 1))
-        logged |= {"q_loss": q_loss / len(errors)} | agent.td.means(q)
-        return Outcome(q_loss + bonus_loss, agent.td.priorities(errors, rows), logged)
-
-
 def unroll(network: Network, scaled: Tensor, batch: Batch, burn_in: int) -> Tensor:
-    """The head's input [length + 1, B, H] for the rows after burn-in, which passes on no gradient."""
+    """The head's input [length + 1, B, H] from scaled observations [rows, B, F]. Burn-in passes on no gradient."""
     state, burn, rest = batch.state, slice(burn_in), slice(burn_in, None)
     if burn_in:
         with torch.no_grad():
             state = network.warm(scaled[burn], batch.rows.during(burn).context, state)
     return network.unroll(scaled[rest], batch.rows.during(rest).context, state)[0]
-
-
-def last_transitions(features: Tensor, rows: Rows, count: int) -> Transitions:
-    """The last `count` real transitions of each sequence in features [T + 1, B, F]."""
-    real = ~rows.last[:-1]
-    steps, sequences = (torch.arange(size, device=real.device) for size in real.shape)
-    picked = torch.where(real, steps[:, None], -1).topk(min(count, len(real)), dim=0)
-    t = picked.indices
-    fields = features[t, sequences], rows.action[t + 1, sequences], features[t + 1, sequences], picked.values >= 0
-    return Transitions(*(field.flatten(0, 1) for field in fields))
-
-
-def random_transitions(features: Tensor, rows: Rows, actions: int) -> tuple[Transitions, Tensor]:
-    """Those in features [T + 1, B, F] whose action was no likelier than in random play, and which are no repeat."""
-    picked = ~rows.last[:-1] & (rows.probability[1:] * actions < 1.001)
-    previous, action = rows.action[:-1][picked], rows.action[1:][picked]
-    return Transitions(features[:-1][picked], action, features[1:][picked], picked[picked]), action != previous

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from ..config.errors import NotFinite
 from ..config.settings import Settings
-from ..models.heads import Draw, Noise, draw
 from .agent import Agent
 from .batch import Rows
 from .exploration.mixtures import epsilon_ladder
@@ -89,8 +88,6 @@ class GreedyPolicy:
     def _judge(self, hidden: Tensor, mixture: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs for the head's input [N, H], and the preferences [N, A] that they amount to."""
         outputs = self._agent.q.head(hidden, self._noise)
-        if self._agent.dictionaries is not None:
-            outputs = self._agent.dictionaries(outputs)
         return outputs, self._agent.td.preferences(outputs, mixture)
 
     def _choose(self, q: np.ndarray) -> Decision:
@@ -100,35 +97,3 @@ class GreedyPolicy:
             return Decision(*self.wandering.choose(greedy, self.epsilon, actions), q)
         action = np.where(self._random.random(envs) < self.epsilon, self._random.integers(actions, size=envs), greedy)
         return Decision(action, self.epsilon / actions + (1 - self.epsilon) * (action == greedy), q)
-
-
-class SoftmaxPolicy(GreedyPolicy):
-    """Samples from the network's logits. Each environment's noise is held for a rollout of `replay.length` steps."""
-
-    def __init__(self, agent: Agent, behaviour: Behaviour, envs: int, random: np.random.Generator) -> None:
-        super().__init__(agent, behaviour, envs, random)
-        self._steps = 0
-        self._held: Draw | None = None
-
-    @property
-    def noise(self) -> Noise:
-        """That of the last `act`."""
-        return self._held
-
-    def _judge(self, hidden: Tensor, mixture: Tensor) -> tuple[Tensor, Tensor]:
-        if self._noise is not None and self._steps % self._agent.settings.replay.length == 0:
-            with torch.inference_mode(False):  # the rollout's gradients pass through it
-                self._held = draw(self._agent.q.head, len(hidden), self._noise)
-        self._steps += 1
-        outputs = self._agent.q.head(hidden, self._held)
-        return outputs, outputs[:, :-1]
-
-    def _choose(self, q: np.ndarray) -> Decision:
-        if not self._behaviour.samples:
-            return super()._choose(q)
-        action = (q + self._random.gumbel(size=q.shape)).argmax(1)
-        return Decision(action, torch.from_numpy(q).softmax(1).numpy()[np.arange(len(q)), action], q)
-
-
-RecurrentPolicy = GreedyPolicy
-POLICIES = {"q-learning": GreedyPolicy, "actor-critic": SoftmaxPolicy, "episodic-control": GreedyPolicy}

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..config.errors import BadInput
-from ..config.resolve import AGENTS, with_later_settings
+from ..config.layers import AGENTS, Layer, merge
+from ..config.legacy.settings import with_later_settings
 from ..config.settings import Settings
 from ..config.text import read_file, read_pairs
 from ..tracking.folder import default_folder
@@ -19,7 +20,7 @@ class RunOptions:
     """Typer reads the command line from this signature."""
 
     env: Annotated[str, Argument(metavar="ENV", help="An Atari game, DiscoMaze, a Gymnasium id, or module:Id.")]
-    agent: Annotated[str | None, Option(help=f"{', '.join(AGENTS)}. Default: ngu.")] = None
+    agent: Annotated[str | None, Option(help=f"{', '.join(AGENTS)}, or module:Class. Default: ngu.")] = None
     size: Annotated[str | None, Option(help="small (the default) learns on two cores; paper is as published.")] = None
     run_dir: Annotated[Path | None, Option(help="The run folder. Default: runs/ENV-AGENT-SIZE-seedS.")] = None
     frames: Annotated[str | None, Option(metavar="N", help="The run's total, such as 10M or 1e7.")] = None
@@ -37,9 +38,14 @@ class RunOptions:
     address: Annotated[str | None, Option(metavar="HOST:PORT", help="Use the Ray cluster with this head.")] = None
 
     def settings(self, tell: Callable[[str], None]) -> tuple[Settings, list[str]]:
-        """The settings, and the keys of those that the user gave. Flags beat --set, which beats --config."""
+        """The settings, and the keys of those that the user gave."""
         from ..envs.names import resolve_named
 
+        chosen = merge(self.layers(tell))
+        return resolve_named(self.env, chosen, tell), list(chosen)
+
+    def layers(self, tell: Callable[[str], None]) -> list[Layer]:
+        """What the user gave. Flags beat --set, which beats --config."""
         if self.minutes is not None and not 0 < self.minutes < float("inf"):
             raise BadInput(f"--minutes cannot be {self.minutes:g}: it should be above 0. Leave it out for no limit.")
         typed = read_pairs(self.sets or [], "--set")
@@ -50,8 +56,7 @@ class RunOptions:
         typed |= {key: value for key, value in flags.items() if value is not None}
         filed = read_file(self.config) if self.config else {}
         self._refuse_other_preset(filed, typed)
-        chosen = with_later_settings(filed) | typed
-        return resolve_named(self.env, chosen, tell), list(chosen)
+        return [Layer("file", str(self.config), with_later_settings(filed, tell)), Layer("flag", "", typed)]
 
     def folder(self, settings: Settings) -> Path:
         return self.run_dir or default_folder(settings)

@@ -15,7 +15,7 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from malloc.h
 MAX_LEARNER_THREADS = 8
 SEQUENCE_OVERHEAD = 64  # bytes for its Python object and its priority
 ROW_ESTIMATE = 8  # compressed bytes for a row's rewards and action
-DICTIONARY_COPIES = 4  # beside each actor's: the learner's, the evaluator's, and two on the way
+WEIGHT_COPIES = 4  # beside each actor's: the learner's, the evaluator's, and two on the way
 MAX_REDIS_BYTES = 500_000_000
 MIN_SCENE_SIDE = 12  # shrunk, it still holds a patch of the attention
 
@@ -86,18 +86,12 @@ def check_memory(settings: Settings, probe: Probe) -> None:
         )
 
 
-def check_dictionaries(settings: Settings, probe: Probe, *, redis: bool) -> None:
-    """Refuse dictionaries that, once full, would not fit into memory or through Redis."""
-    s = settings.dictionary
-    size = settings.has_dictionaries * probe.spec.actions * s.capacity * (4 * s.key_size + 20)
-    copies = DICTIONARY_COPIES + min(actor_count(settings, gpu=False), cores())
-    limits = {"this machine's free memory allows": free_memory() // copies}
-    for cause, limit in (limits | ({"Redis carries": MAX_REDIS_BYTES} if redis else {})).items():
-        if size > limit:
-            raise BadInput(
-                f"Full dictionaries take {size / 1e6:,.0f} MB, and {cause} {limit / 1e6:,.0f} MB. "
-                f"Lower their size, as with --set dictionary.capacity={s.capacity * limit // size // 2}."
-            )
+def check_weights(settings: Settings, probe: Probe, *, redis: bool) -> None:
+    """Refuse weights that, once fully grown, would not fit into memory or through Redis."""
+    copies = WEIGHT_COPIES + min(actor_count(settings, gpu=False), cores())
+    settings.algorithm.require_fit(probe.spec, free_memory() // copies, "this machine's free memory allows")
+    if redis:
+        settings.algorithm.require_fit(probe.spec, MAX_REDIS_BYTES, "Redis carries")
 
 
 def check_scenes(settings: Settings, probed: Probe) -> None:

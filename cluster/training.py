@@ -11,14 +11,14 @@ from pathlib import Path
 
 from ..config.errors import BadInput, RunFailure
 from ..config.resolve import resume
-from ..config.settings import Settings
+from ..config.settings import NetworkSettings, Settings
 from ..envs.make import Probe, probe, protocol
 from ..tracking.checkpoints import Checkpoints
 from ..tracking.folder import LIVE_STATES, RunFolder
 from .child import Link, run_in_child
 from .interruption import Interruption
 from .job import Job
-from .machine import check_device, check_dictionaries, check_memory, check_scenes
+from .machine import check_device, check_memory, check_scenes, check_weights
 from .ray.address import HeadAddress, NoHead
 from .ray.user_code import user_modules
 from .restarts import Lost
@@ -57,8 +57,8 @@ def train(
         check_device(settings)
     probed = try_out(settings)
     check_memory(settings, probed)
-    check_dictionaries(settings, probed, redis=invocation.redis_url is not None)
-    modules = user_modules(settings.env, settings.bonus.kind) if head else []
+    check_weights(settings, probed, redis=invocation.redis_url is not None)
+    modules = user_modules(settings.env, *settings.own_parts) if head else []
     with _room_explained(folder.path), ExitStack() as stack:
         channel = None
         if head:
@@ -90,13 +90,18 @@ def train(
 
 
 def try_out(settings: Settings) -> Probe:
-    """Run the user's own code for a moment: the environment, and the bonus or its arguments."""
+    """Run the user's own code for a moment: the environment, and any bonus, encoder or algorithm."""
     probed = probe(settings)
     check_scenes(settings, probed)
     if settings.bonus.own or settings.bonus.args:
         from ..memory.kinds import try_bonus
 
         try_bonus(settings, probed.spec, probed.observations)
+    network = settings.network
+    if ":" in settings.learner.method or network.encoder != NetworkSettings().encoder or network.encoder_args:
+        from .trial import try_agent
+
+        try_agent(settings, probed)
     return probed
 
 

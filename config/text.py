@@ -13,7 +13,7 @@ from .settings import Settings
 
 MAX_FILE_BYTES = 1_000_000
 TOML_HINT = "Text needs straight quotes, and numbers take no commas. `ngu config ENV` prints valid settings."
-USERS_KEY = re.compile(r"(env_args|bonus\.args)\.", re.IGNORECASE)
+USERS_KEY = re.compile(r"(env_args|bonus\.args|network\.encoder_args)\.", re.IGNORECASE)
 # Strings and comments are matched first, so that they stay as they are.
 BARE_VALUE = re.compile(
     r"""  "{3}[\s\S]*?(?:"{3}|\Z) | '{3}[\s\S]*?(?:'{3}|\Z) | "(?:[^"\\\n]|\\.)*"? | '[^'\n]*'? | \#.*
@@ -54,7 +54,7 @@ def read_file(path: Path) -> dict[str, Any]:
 
 
 def fold_case(flat: Mapping[str, Any], where: str) -> dict[str, Any]:
-    """Our own names in lower case. The arguments of a user's environment or bonus keep theirs."""
+    """Our own names in lower case. The arguments of a user's own code keep theirs."""
     spellings: dict[str, str] = {}
     for key in flat:
         match = USERS_KEY.match(key)

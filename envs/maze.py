@@ -26,7 +26,7 @@ class DiscoMaze(gymnasium.Env[np.ndarray, int]):
     The info's `coverage` is the share of the open cells that the agent has stood on.
     """
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
 
     def __init__(self, size: int = 21, render_mode: str | None = None) -> None:
         if not (isinstance(size, Integral) and MIN_SIZE <= size <= MAX_SIZE and size % 2):

@@ -69,11 +69,11 @@ def identify(text: str) -> EnvName:
 
 
 def resolve_named(text: str, chosen: Mapping[str, Any], tell: Callable[[str], None]) -> Settings:
-    """The settings for the environment that `text` names. `tell` hears of a spelling that could mislead."""
+    """The settings for the environment that `text` names. `tell` hears of whatever could mislead."""
     found = identify(text)
     if found.note:
         tell(found.note)
-    return resolve(found.name, chosen, atari=is_atari(found.name))
+    return resolve(found.name, chosen, atari=is_atari(found.name), tell=tell)
 
 
 def _import(module: str) -> None:

@@ -8,11 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..agents.actor_critic.loss import unpack_gradients
 from ..agents.agent import Agent, dump_tensors, load_parts
 from ..agents.batch import Batch
-from ..agents.episodic_control.loss import DictionaryLoss
-from ..agents.loss import Loss, SequenceLoss
 from ..agents.messages import Gradients, LearnerReport, LearnerState, Weights
 from ..config.errors import NotFinite
 from ..config.settings import Settings
@@ -26,7 +23,6 @@ from .optimisers import Optimisers
 from .staging import Staging
 
 MIN_HALVED = 250_000  # values in a matrix
-LOSSES = {"q-learning": SequenceLoss, "actor-critic": Loss, "episodic-control": DictionaryLoss}
 
 
 class Learner:
@@ -38,8 +34,8 @@ class Learner:
         self._settings = settings.learner
         self._codec = SequenceCodec(settings, spec)
         self._noise = torch.Generator(self.device).manual_seed(seed)
-        self.loss: Loss = LOSSES[settings.learner.method](self.agent, self._noise)
-        self._optimisers = Optimisers(self.agent)
+        self.loss = self.agent.algorithm.loss(self.agent, self._noise)
+        self._optimisers = Optimisers(self.agent, self.loss.optimisers())
         self._average = Average(self.agent, settings.learner.average_updates)
         self._sums: dict[str, Tensor] = {}
         self._counts: Counter[str] = Counter()
@@ -82,7 +78,7 @@ class Learner:
 
     def apply(self, gradients: Gradients) -> Weights:
         """Take one step along an actor's gradients, however old. Returns the weights for its next rollout."""
-        logged = unpack_gradients(self.agent, gradients.blob) | self._optimisers.clip()
+        logged = self.loss.receive(gradients.blob) | self._optimisers.clip()
         self._require_finite(logged)
         self._optimisers.step()
         self._count(logged | {"gradient_staleness": torch.tensor(max(self.updates - gradients.version, 0.0))})
@@ -91,8 +87,7 @@ class Learner:
     def _count(self, logged: dict[str, Tensor]) -> None:
         self.updates += 1
         self._average.update(self.updates)
-        if self.loss.target is not None and self.updates % self._settings.target_period == 0:
-            self.loss.target.load_state_dict(self.agent.q.state_dict())
+        self.loss.after_update(self.updates)
         self._counts.update(logged.keys())
         for name, value in logged.items():
             self._sums[name] = self._sums.get(name, 0) + value
@@ -144,8 +139,8 @@ class Learner:
     def state(self) -> LearnerState:
         """Its weights, which `ngu eval` plays, are the averaged ones."""
         tensors = {f"optimiser:{name}": value for name, value in self._optimisers.tensors().items()}
-        if self.loss.target is not None:
-            tensors |= {f"target:{name}": value for name, value in self.loss.target.state_dict().items()}
+        for part, module in self.loss.saved().items():
+            tensors |= {f"{part}:{name}": value for name, value in module.state_dict().items()}
         latest, averaged = self.agent.state_dict(), self._average.tensors
         tensors |= {f"latest:{name}": latest[name] for name in averaged}
         for name, value in (latest | tensors).items():
@@ -162,7 +157,7 @@ class Learner:
         self.agent.load_state_dict(parts["latest"], strict=False)
         self._optimisers.load(parts["optimiser"])
         self._run_step = self._prepare_step()  # a graph would still point at the old state
-        if self.loss.target is not None:
-            self.loss.target.load_state_dict(parts["target"])
+        for part, module in self.loss.saved().items():
+            module.load_state_dict(parts[part])
         if self.device.type in parts["noise"]:  # a run may move between CPU and GPU, whose generators differ
             self._noise.set_state(parts["noise"][self.device.type])

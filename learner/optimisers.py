@@ -1,17 +1,19 @@
 """Which optimiser trains which weights."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 
 from ..agents.agent import Agent
-from ..agents.episodic_control.optimiser import SparseDescent
 from .muon import Muon
 
 
 class Optimisers:
     """Clips and steps the Q-network and each network of the bonus separately."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, others: Iterable[torch.optim.Optimizer] = ()) -> None:
+        """`others` are the algorithm's own."""
         s = agent.settings.learner
         self._max_norm = s.max_gradient_norm
         self._names: dict[Tensor, str] = {
@@ -21,7 +23,7 @@ class Optimisers:
             name: [weight for weight in network.parameters() if weight.requires_grad]
             for name, network in [("q", agent.q), *agent.bonus.named_children()]
         } | {"bonus": list(agent.bonus.parameters(recurse=False))}
-        q = dict(agent.q.named_parameters())
+        q = {name: weight for name, weight in agent.q.named_parameters() if weight.requires_grad}
         hidden = [q.pop(name) for name in list(q) if s.optimiser == "muon" and _is_hidden_matrix(name, q[name])]
         bonus = [weight for weight in agent.bonus.parameters() if weight.requires_grad]
         groups = [{"params": list(q.values())}, {"params": bonus, "lr": agent.settings.bonus.learning_rate}]
@@ -36,8 +38,7 @@ class Optimisers:
         ]
         if hidden:
             self._all.append(Muon(hidden, s.learning_rate))
-        if agent.dictionaries is not None:
-            self._all.append(SparseDescent(agent.dictionaries, agent.settings.dictionary))
+        self._all += others
 
     def backward(self, loss: Tensor) -> dict[str, Tensor]:
         """Compute the gradients, and `clip`."""

@@ -1,5 +1,6 @@
 """What an exploration bonus must offer. The base classes are the bonus that is always 0."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..config.method import Unread
 from ..config.settings import Settings
 from ..models.inputs import Inputs
 
@@ -59,6 +61,11 @@ class Bonus(nn.Module):
         super().__init__()
         self._inputs = [inputs] if inputs else []  # in a list, so that torch does not store the agent's module twice
 
+    @classmethod
+    def unread(cls, settings: Settings) -> Iterator[Unread]:
+        """The settings that it ignores, so that a user who sets one is told."""
+        yield from ()
+
     @property
     def inputs(self) -> Inputs:
         return self._inputs[0]
@@ -73,6 +80,13 @@ class Bonus(nn.Module):
     def random_loss(self, transitions: Transitions, fresh: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """As `loss`, for all n of a batch's transitions whose action was random. `fresh` [n] marks the non-repeats."""
         return Bonus.loss(self, transitions)
+
+
+def reads_only(settings: Settings, names: str) -> Unread:
+    """For a bonus that reads, of its section, only these `names` and what every bonus is trained and paid by."""
+    read = {"kind", "args", "scale", "train_steps", "learning_rate", *names.split()}
+    others = " ".join(f"bonus.{name}" for name, _ in settings.bonus if name not in read)
+    return Unread(others, f"the {settings.bonus.kind} bonus, as it is set, has no use for it")
 
 
 def inverse_figures(logits: Tensor, transitions: Transitions) -> dict[str, Tensor]:

@@ -1,14 +1,17 @@
 """The Intrinsic Curiosity Module (Pathak et al., arXiv 1705.05363)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..config.method import Unread
 from ..config.settings import Settings
 from ..models.embedding import InverseDynamics
 from ..models.inputs import Inputs
-from .bonus import Bonus, Scorer, Transitions, inverse_figures
+from .bonus import Bonus, Scorer, Transitions, inverse_figures, reads_only
 
 FORWARD_WEIGHT = 0.2
 REWARD_SCALE = 0.01
@@ -21,6 +24,10 @@ class ICMBonus(Bonus):
         self.inverse = InverseDynamics(inputs, actions, settings)
         self.inverse.embed.requires_grad_(settings.bonus.learn_embedding)
         self.dynamics = nn.Sequential(nn.Linear(size + actions, width), nn.ReLU(), nn.Linear(width, size))
+
+    @classmethod
+    def unread(cls, settings: Settings) -> Iterator[Unread]:
+        yield reads_only(settings, "width embedding_size learn_embedding")
 
     def scorer(self, envs: int) -> Scorer:
         return ICMScorer(self)

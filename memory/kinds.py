@@ -3,18 +3,13 @@
 import numpy as np
 import torch
 
-from ..config.errors import BadInput, suggest
-from ..config.imports import import_named
+from ..config.errors import BadInput
+from ..config.parts import BONUSES
 from ..config.settings import Settings
 from ..config.spec import EnvSpec
 from ..models.inputs import Inputs
 from .bonus import Bonus, Scorer, Transitions
-from .icm import ICMBonus
-from .ngu.bonus import NGUBonus
-from .places.bonus import PlacesBonus
-from .rnd import RNDBonus
 
-BONUSES = {"ngu": NGUBonus, "places": PlacesBonus, "rnd": RNDBonus, "icm": ICMBonus}
 TRIAL_ENVS = 3
 
 
@@ -22,7 +17,7 @@ def make_bonus(inputs: Inputs, actions: int, settings: Settings) -> Bonus:
     s = settings.bonus
     if not s.enabled:
         return Bonus(inputs)
-    return (_own_class(s.kind) if s.own else BONUSES[s.kind])(inputs, actions, settings, **s.args)
+    return BONUSES.load(s.kind)(inputs, actions, settings, **s.args)
 
 
 def try_bonus(settings: Settings, spec: EnvSpec, observations: np.ndarray) -> None:
@@ -58,18 +53,6 @@ def _try_scorer(scorer: Scorer, *steps: torch.Tensor) -> None:
         if not _is_pair(scored) or not all(_is_per_env(values, envs) for values in (scored[0], *scored[1].values())):
             raise TypeError("score must return a NumPy array [envs] of finite rewards, and a dict of such arrays")
     scorer.restore({name: float(value) for name, value in scorer.statistics().items()})
-
-
-def _own_class(kind: str) -> type[Bonus]:
-    module_name, name = kind.split(":")
-    module = vars(import_named(module_name))
-    classes = {key: value for key, value in module.items() if isinstance(value, type) and issubclass(value, Bonus)}
-    if name not in classes:
-        raise BadInput(
-            f"The module {module_name} has no bonus {name}.{suggest(name, classes)} "
-            "It must be a subclass of ngu.memory.bonus.Bonus."
-        )
-    return classes[name]
 
 
 def _is_pair(result: object) -> bool:

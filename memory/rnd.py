@@ -1,14 +1,17 @@
 """The bonus of random network distillation alone (Burda et al., arXiv 1810.12894)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..config.method import Unread
 from ..config.settings import Settings
 from ..models.inputs import Inputs
 from ..models.moments import RunningMoments
 from ..models.rnd import RND
-from .bonus import Bonus, Scorer, Transitions
+from .bonus import Bonus, Scorer, Transitions, reads_only
 
 RETURN_HORIZON = 500_000
 
@@ -18,6 +21,10 @@ class RNDBonus(Bonus):
         super().__init__(inputs)
         self._gamma = settings.mixtures.gamma_explore
         self.rnd = RND(inputs, settings)
+
+    @classmethod
+    def unread(cls, settings: Settings) -> Iterator[Unread]:
+        yield reads_only(settings, "width")
 
     def scorer(self, envs: int) -> Scorer:
         return RNDScorer(self, envs, self._gamma)

@@ -16,7 +16,14 @@ MIN_SEQUENCE_PRODUCTS = 2_000_000
 MIN_SEQUENCE = 8  # the first frame of each is computed whole
 
 
-class Encoder(nn.Module):
+class Trunk(nn.Module):
+    """Maps scaled observations [..., F] to float32 [..., outputs], with no final activation. Time, if any, is first."""
+
+    outputs: int
+    mixed_precision = False
+
+
+class Encoder(Trunk):
     """Convolutions for the image and a hidden layer for the vector, joined by one linear layer."""
 
     def __init__(
@@ -27,7 +34,6 @@ class Encoder(nn.Module):
         With no `outputs` there is no joining layer. With several `frames`, each input value is that many in a row.
         """
         super().__init__()
-        self.mixed_precision = False
         self._image_shape = inputs.image_shape and (*inputs.image_shape[:2], inputs.image_shape[2] * frames)
         self._image_size = inputs.image_size * frames
         self.image = self.vector = None
@@ -57,7 +63,6 @@ class Encoder(nn.Module):
         self._heavy = products >= MIN_SEQUENCE_PRODUCTS
 
     def forward(self, scaled: Tensor) -> Tensor:
-        """[..., F] to float32 [..., outputs], with no final activation. Time, if any, comes first."""
         flat = scaled.flatten(0, -2)
         parts = []
         with torch.autocast(flat.device.type, torch.bfloat16, enabled=self.mixed_precision):
@@ -112,5 +117,5 @@ def set_precision(network: nn.Module, precision: str, device: torch.device) -> N
     """Run the encoders of `network` in bfloat16 if asked, or under "auto" if the device is built for it."""
     wanted = has_bfloat16(device) if precision == "auto" else precision == "bfloat16"
     for module in network.modules():
-        if isinstance(module, Encoder):
+        if isinstance(module, Trunk):
             module.mixed_precision = wanted

@@ -1,23 +1,23 @@
 """DQN's network: no memory but the last few frames."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..config.settings import Settings
-from .encoder import Encoder
+from .encoders.choice import make_encoder
 from .heads import make_head
 from .inputs import Inputs
-from .qnetwork import Context
+from .network import Context, Network
 
 
-class FeedForward(nn.Module):
-    """Used like `QNetwork`. Its state is the frames before, [B, stack - 1, F]; an empty one stands for zeros."""
+class FeedForward(Network):
+    """Its state is the frames before, [B, stack - 1, F]; an empty one stands for zeros."""
 
     def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
         super().__init__()
         network = settings.network
         self._frames = network.stack
-        self.encoder = Encoder(inputs, network, None, pooled=network.grid_pooling, frames=network.stack)
+        self.encoder = make_encoder(inputs, network, None, network.stack)
         self.head = make_head(self.encoder.outputs, actions, settings)
 
     def warm(self, scaled: Tensor, context: Context, state: Tensor) -> Tensor:

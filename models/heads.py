@@ -1,7 +1,5 @@
 """A network's last layers, noisy or plain."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
@@ -60,16 +58,11 @@ class DuellingHead(nn.Module):
 
 
 def make_head(inputs: int, actions: int, settings: Settings) -> nn.Module:
-    """It gives Q-values; or a logit for each action and then the state's value; or a key to look values up by."""
-    values = math.prod(settings.value_shape)
+    """It gives as many outputs as the algorithm asks for."""
+    outputs = settings.algorithm.outputs(actions)
     if settings.network.duelling:
-        return DuellingHead(inputs, actions, settings.network, settings.noise, values)
-    outputs = {
-        "q-learning": values * actions,
-        "actor-critic": actions + 1,
-        "episodic-control": settings.dictionary.key_size,
-    }
-    return PlainHead(inputs, outputs[settings.learner.method], settings.network, settings.noise)
+        return DuellingHead(inputs, actions, settings.network, settings.noise, outputs // actions)
+    return PlainHead(inputs, outputs, settings.network, settings.noise)
 
 
 def draw(head: nn.Module, rows: int, generator: torch.Generator) -> Draw:

@@ -1,32 +1,21 @@
-"""NGU's recurrent Q-network, one for all mixtures."""
-
-from typing import NamedTuple
+"""NGU's recurrent network, one for all mixtures."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..config.settings import Settings
-from .encoder import Encoder
+from .encoders.choice import make_encoder
 from .heads import make_head
 from .inputs import Inputs
+from .network import Context, Network
 from .recurrent import ResettingLSTM
 
 MIN_ROUNDED_WIDTH = 256  # a narrower LSTM spends its time outside the matrix products
 
 
-class Context(NamedTuple):
-    """What the network reads beside each observation. All are [T, B]."""
-
-    first: Tensor  # the observation opens an episode
-    action: Tensor  # the action that led to it
-    reward: Tensor  # the extrinsic reward for arriving
-    intrinsic: Tensor  # the intrinsic reward for arriving
-    mixture: Tensor
-
-
-class QNetwork(nn.Module):
-    """`unroll` has no noise, so one unroll serves any number of calls to `head`."""
+class QNetwork(Network):
+    """An encoder, and an LSTM that also reads the last action, the last rewards and the mixture."""
 
     def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
         super().__init__()
@@ -34,17 +23,13 @@ class QNetwork(nn.Module):
         self._actions, self._skip = actions, network.skip_connection
         # Where each mixture has outputs of its own, the network need not be told which one is playing.
         self._mixtures = 0 if settings.mixtures.train_all else settings.mixtures.count
-        self.encoder = Encoder(inputs, network, network.width, pooled=network.grid_pooling)
+        self.encoder = make_encoder(inputs, network, network.width)
         self.norm = nn.LayerNorm(network.width) if network.layer_norm else nn.Identity()
         joined = network.width + actions + 2 + self._mixtures
         self.lstm = ResettingLSTM(joined, network.width)
         self.lstm.shortcuts = network.shortcuts
         self._wide = network.shortcuts and network.width >= MIN_ROUNDED_WIDTH
         self.head = make_head(network.width + joined * self._skip, actions, settings)
-
-    def warm(self, scaled: Tensor, context: Context, state: Tensor) -> Tensor:
-        """The final state of `unroll` alone."""
-        return self.unroll(scaled, context, state)[1]
 
     def unroll(self, scaled: Tensor, context: Context, state: Tensor) -> tuple[Tensor, Tensor]:
         """Observations [T, B, F] and a state [B, 2, width] to the head's input [T, B, H] and the final state."""

@@ -41,7 +41,7 @@ class SequenceCodec:
     """Sequences as NumPy records, and as one zstd frame each. One thread may use a codec at a time.
 
     A record holds `observation` [rows, spec.size], `rows` [rows] of `ROW`, and `state` [2, width], the
-    recurrent state before row 0, which is empty without an LSTM. For dictionaries it also holds `target`
+    recurrent state before row 0, which is empty without an LSTM. Where actors send targets it also holds `target`
     [replay.length], the return from each trained row on.
     """
 
@@ -52,7 +52,7 @@ class SequenceCodec:
                 ("observation", spec.dtype, (rows, spec.size)),
                 ("rows", ROW, (rows,)),
                 ("state", np.float16, settings.network.state_shape),
-                *[("target", np.float32, (settings.replay.length,))] * settings.has_dictionaries,
+                *[("target", np.float32, (settings.replay.length,))] * settings.algorithm.sends_targets,
             ],
             align=True,
         )

@@ -64,7 +64,7 @@ class Replay:
 
     def __init__(self, settings: Settings, seed: int) -> None:
         self._settings, self._batch_size = settings.replay, settings.learner.batch_size
-        self._batch_steps, self._passes_on = settings.batch_steps, settings.has_dictionaries
+        self._batch_steps, self._passes_on = settings.batch_steps, settings.algorithm.sees_every_sequence
         self._capacity = -(-self._settings.capacity // self._settings.period)
         self._blobs = [b""] * self._capacity
         self._tree = SumTree(self._capacity)

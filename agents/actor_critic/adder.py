@@ -3,23 +3,22 @@
 import numpy as np
 import torch
 
-from ...actors.follower import Follower
-from ...actors.player import Moment, Player
+from ..adder import HeldWeights, Playing
 from ..batch import Batch, Rows
 from ..messages import Gradients
-from ..policy import SoftmaxPolicy
-from ..window import Window
+from ..window import Moment, Window
 from .loss import pack_gradients
+from .policy import SoftmaxPolicy
 
 
-class GradientBuilder:
+class GradientAdder:
     """A rollout is `replay.length` steps of each environment, under one set of weights and one draw of noise."""
 
-    def __init__(self, weights: Follower, player: Player) -> None:
+    def __init__(self, weights: HeldWeights, player: Playing) -> None:
         assert isinstance(player.policy, SoftmaxPolicy)
         self._weights, self._player, self._policy = weights, player, player.policy
         # The row to bootstrap from stays out, because its action belongs to the next rollout.
-        self._window = Window(weights.agent, player.envs.count, weights.agent.settings.replay.rows - 1, 0)
+        self._window = Window(weights.agent, player.envs.count, weights.agent.settings.replay.rows - 1)
 
     def add(self, moment: Moment) -> Gradients | None:
         if not self._window.add(moment):

@@ -9,11 +9,21 @@ from ...models.heads import Noise
 from .. import returns
 from ..agent import Agent, dump_tensors, load_parts
 from ..batch import Batch, Rows
-from ..loss import unroll
+from ..loss import Loss, unroll
+from .algorithm import ActorCriticSettings
 
 
 def actor_critic_loss(agent: Agent, outputs: Tensor, rows: Rows) -> tuple[Tensor, dict[str, Tensor]]:
-    """For outputs [T + 1, B, A + 1] at rows [T + 1, B]: the loss, summed over time and averaged over B; and figures."""
+    """-log pi(a_t) A_t + c_v A_t^2 - c_H H(pi), with A_t = h(G_t) - V(x_t) (the paper's algorithm S3 and section 4).
+
+    Args:
+        agent: gives the weights c_v and c_H, the discount, and the rescaling h.
+        outputs: [T + 1, B, A + 1], the logits and then the value.
+        rows: [T + 1, B].
+
+    Returns:
+        The loss, summed over time and averaged over B; and the mean of each term.
+    """
     settings, reached, real = agent.settings, rows.during(slice(1, None)), ~rows.last[:-1]
     log_policy, value = outputs[:-1, :, :-1].log_softmax(-1), outputs[..., -1]
     with torch.no_grad():
@@ -26,7 +36,7 @@ def actor_critic_loss(agent: Agent, outputs: Tensor, rows: Rows) -> tuple[Tensor
         "entropy": -(log_policy.exp() * log_policy).sum(-1),
         "value_mean": value[:-1],
     }
-    sums, s = {name: (term * real).sum() for name, term in terms.items()}, settings.actor_critic
+    sums, s = {name: (term * real).sum() for name, term in terms.items()}, ActorCriticSettings.of(settings)
     loss = sums["policy_loss"] + s.value_weight * sums["value_loss"] - s.entropy_weight * sums["entropy"]
     return loss / real.shape[1], {name: total.detach() / real.sum().clamp(min=1) for name, total in sums.items()}
 
@@ -37,8 +47,9 @@ def pack_gradients(agent: Agent, rollout: Batch, noise: Noise) -> bytes:
     scaled = replace(rollout, rows=agent.td.normalise(rollout.rows))
     outputs = agent.q.head(unroll(agent.q, agent.inputs.scale(features), scaled, burn_in), noise)
     loss, logged = actor_critic_loss(agent, outputs, scaled.rows.during(slice(burn_in, None)))
-    names, weights = zip(*agent.q.named_parameters(), strict=True)
-    tensors = dict(zip((f"gradient:{name}" for name in names), torch.autograd.grad(loss, weights), strict=True))
+    names, weights = zip(*_trained(agent).items(), strict=True)
+    gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+    tensors = dict(zip((f"gradient:{name}" for name in names), gradients, strict=True))
     tensors |= {f"logged:{name}": value for name, value in logged.items()}
     return dump_tensors(tensors | {"seen:features": features[-1], "seen:rewards": rollout.rows.reward})
 
@@ -46,8 +57,19 @@ def pack_gradients(agent: Agent, rollout: Batch, noise: Noise) -> bytes:
 def unpack_gradients(agent: Agent, blob: bytes) -> dict[str, Tensor]:
     """Put them on the agent's weights, and update its normalisers. Returns the figures to log."""
     parts, device = load_parts(blob), agent.inputs.gain.device
-    for name, weight in agent.q.named_parameters():
+    for name, weight in _trained(agent).items():
         weight.grad = torch.empty_like(weight).copy_(parts["gradient"][name])  # laid out as fused Adam needs
     agent.inputs.update(parts["seen"]["features"].to(device))
     agent.td.learn_scale(parts["seen"]["rewards"].to(device))
     return {name: value.to(device) for name, value in parts["logged"].items()}
+
+
+class ActorsLoss(Loss):
+    """The actors work it out, and the learner takes their gradients."""
+
+    def receive(self, blob: bytes) -> dict[str, Tensor]:
+        return unpack_gradients(self._agent, blob)
+
+
+def _trained(agent: Agent) -> dict[str, Tensor]:
+    return {name: weight for name, weight in agent.q.named_parameters() if weight.requires_grad}

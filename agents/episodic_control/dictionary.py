@@ -4,13 +4,13 @@ They stay on the CPU, where faiss searches them.
 """
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...config.settings import DictionarySettings
+from .algorithm import DictionarySettings
 
 
 def nearest(queries: Tensor, entries: Tensor, k: int) -> Tensor:
@@ -103,6 +103,10 @@ class Dictionaries(nn.ModuleList):
     def __init__(self, actions: int, settings: DictionarySettings) -> None:
         self._all = [Dictionary(settings) for _ in range(actions)]
         super().__init__(self._all)
+
+    @staticmethod
+    def of(agent: nn.Module) -> "Dictionaries":
+        return cast(Dictionaries, agent.get_submodule("dictionaries"))
 
     def forward(self, keys: Tensor) -> Tensor:
         """Q-values [n, A] for keys [n, D]."""

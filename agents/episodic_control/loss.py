@@ -11,10 +11,19 @@ from ...models.feedforward import stack_frames
 from .. import returns
 from ..batch import Batch, Rows
 from ..loss import STATISTICS_STRIDE, Loss, Outcome
+from .algorithm import DictionarySettings
+from .dictionary import Dictionaries
+from .optimiser import SparseDescent
 
 
 def targets(q: Tensor, rows: Rows, settings: Settings) -> Tensor:
-    """The n-step returns [T, B] from rows [T + 1, B], which end on the best of the Q-values [T + 1, B, A]."""
+    """The paper's N-step estimate, sum of gamma^j r_{t+j} over j < N, plus gamma^N max Q(x_{t+N}): [T, B].
+
+    Args:
+        q: [T + 1, B, A], the looked-up values that the actor saw.
+        rows: [T + 1, B].
+        settings: give N and gamma.
+    """
     reached = rows.during(slice(1, None))
     discount = settings.mixtures.gamma_exploit * ~reached.terminal
     return returns.n_step(q[1:].amax(-1), reached.reward, discount, ~reached.last, settings.learner.n_step)
@@ -24,8 +33,7 @@ class DictionaryLoss(Loss):
     """Writes the new sequences into the dictionaries. The error of their answers then trains the network and them."""
 
     def __call__(self, batch: Batch) -> Outcome:
-        agent, dictionaries = self._agent, self._agent.dictionaries
-        assert dictionaries is not None
+        agent, dictionaries = self._agent, Dictionaries.of(self._agent)
         with torch.no_grad():
             for fresh in batch.fresh:
                 dictionaries.write(self._states(fresh), *self._entries(fresh, None))
@@ -38,6 +46,9 @@ class DictionaryLoss(Loss):
         logged = {"q_loss": loss / errors.numel(), "q_mean": q.sum() / max(len(q), 1)}
         logged["dictionary_entries"] = q.new_tensor(dictionaries.entries)
         return Outcome(loss, agent.td.priorities(errors, rows), logged)
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return [SparseDescent(Dictionaries.of(self._agent), DictionarySettings.of(self._agent.settings))]
 
     def _entries(self, batch: Batch, noise: torch.Generator | None) -> tuple[Tensor, Tensor, Tensor]:
         """The keys [n, D], actions [n] and targets [n] of a batch's transitions."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ...config.settings import DictionarySettings
+from .algorithm import DictionarySettings
 from .dictionary import Dictionaries
 
 

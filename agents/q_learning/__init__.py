@@ -1,1 +1,1 @@
-"""Q-learning."""
+"""Q-learning: NGU, Agent57, R2D2 and the DQN family."""

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from ...config.settings import Settings
 from ...models.heads import Noise
 from ...models.inputs import Inputs
-from ...models.qnetwork import Context, QNetwork
+from ...models.network import Context, Network
+from ...models.qnetwork import QNetwork
 
 
 class TwinHead(nn.ModuleDict):
@@ -20,7 +21,7 @@ class TwinHead(nn.ModuleDict):
         return torch.cat([part.unflatten(-1, (-1, self._actions)) for part in parts], dim=-1).flatten(-2)
 
 
-class TwinNetwork(nn.Module):
+class TwinNetwork(Network):
     """Its state [B, 4, width] and its head's input are those of the two networks, side by side."""
 
     def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
@@ -31,9 +32,6 @@ class TwinNetwork(nn.Module):
         self.extrinsic, self.intrinsic = (QNetwork(inputs, actions, one_part) for _ in range(2))
         self.head = TwinHead(self.extrinsic.head, self.intrinsic.head, actions)
         del self.extrinsic.head, self.intrinsic.head
-
-    def warm(self, scaled: Tensor, context: Context, state: Tensor) -> Tensor:
-        return self.unroll(scaled, context, state)[1]
 
     def unroll(self, scaled: Tensor, context: Context, state: Tensor) -> tuple[Tensor, Tensor]:
         pairs = zip((self.extrinsic, self.intrinsic), state.chunk(2, dim=1), strict=True)

@@ -1,4 +1,4 @@
-"""The user's own modules, which a cluster's workers need in order to build a `module:Id` environment or bonus."""
+"""The user's own modules, which a cluster's workers need in order to build an environment or a part of the agent."""
 
 import site
 import sys
@@ -9,9 +9,9 @@ from ...config.errors import BadInput
 MAX_BYTES = 100_000_000
 
 
-def user_modules(env: str, bonus: str = "") -> list[Path]:
-    """The files and package folders imported so far that are not installed. Call it after trying both out."""
-    if ":" not in env + bonus:
+def user_modules(env: str, bonus: str = "", *parts: str) -> list[Path]:
+    """The files and package folders imported so far that are not installed. Call it after trying them all out."""
+    if ":" not in "".join([env, bonus, *parts]):
         return []
     installed = [*site.getsitepackages(), site.getusersitepackages(), Path(site.__file__).parent]
     found: set[Path] = set()

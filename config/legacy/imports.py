@@ -11,12 +11,17 @@ from typing import Any
 
 # For each released module that is gone or has lost names: the modules that hold them now.
 MOVED = {
+    "actors.actor": ["config.legacy.tables"],
     "actors.rollouts": ["agents.actor_critic.adder"],
-    "actors.sequences": ["agents.adder"],
+    "actors.sequences": ["agents.adder", "agents.q_learning.adder", "agents.episodic_control.adder"],
     "actors.window": ["agents.window"],
     "agents.actor_critic": ["agents.actor_critic.loss"],
+    "agents.agent": ["config.legacy.tables", "models.network"],
     "agents.episodic_control": ["agents.episodic_control.loss"],
+    "agents.loss": ["agents.q_learning.loss"],
     "agents.mixtures": ["agents.exploration.mixtures"],
+    "agents.policy": ["agents.policy", "config.legacy.tables"],
+    "agents.td": ["agents.q_learning.td"],
     "agents.wander": ["agents.exploration.random_actions"],
     "cli.main": [
         "cli.app",
@@ -29,6 +34,7 @@ MOVED = {
     ],
     "cluster.address": ["cluster.ray.address"],
     "cluster.local_ray": ["cluster.ray.local"],
+    "cluster.machine": ["cluster.machine"],
     "cluster.membership": ["cluster.ray.membership"],
     "cluster.nodes": ["cluster.ray.nodes"],
     "cluster.placement": ["cluster.ray.placement"],
@@ -51,6 +57,13 @@ MOVED = {
     "cluster.weights": ["cluster.weights.channel"],
     "config.bandit": ["agents.exploration.bandit"],
     "config.messages": ["agents.messages"],
+    "config.resolve": ["config.layers", "config.legacy.settings"],
+    "config.settings": [
+        "config.settings.types",
+        "agents.actor_critic.algorithm",
+        "agents.episodic_control.algorithm",
+        "config.legacy.tables",
+    ],
     "experiments.curves": ["experiments.reports.curves"],
     "experiments.figures": ["experiments.reports.figures"],
     "experiments.film": ["experiments.evaluation.film"],
@@ -66,9 +79,11 @@ MOVED = {
     "experiments.study": ["experiments.studies.run"],
     "experiments.tables": ["experiments.reports.tables"],
     "experiments.visits": ["experiments.evaluation.visits"],
+    "learner.learner": ["config.legacy.tables"],
     "learner.sparse": ["agents.episodic_control.optimiser"],
     "memory.dictionary": ["agents.episodic_control.dictionary"],
     "memory.episodic": ["memory.ngu.episodic"],
+    "memory.kinds": ["config.legacy.tables"],
     "memory.ngu": ["memory.ngu.bonus"],
     "memory.places": ["memory.places.bonus"],
     "memory.setbacks": ["memory.places.setbacks"],
@@ -79,7 +94,14 @@ MOVED = {
 }
 
 # Released names that are spelt otherwise now.
-RENAMED: dict[str, str] = {}
+RENAMED = {
+    "DICTIONARY_COPIES": "WEIGHT_COPIES",
+    "GradientBuilder": "GradientAdder",
+    "RecurrentPolicy": "GreedyPolicy",
+    "ReturnBuilder": "ReturnAdder",
+    "SequenceBuilder": "TDAdder",
+    "check_dictionaries": "check_weights",
+}
 
 
 def _look_up(module: ModuleType, name: str) -> Any:
@@ -106,10 +128,10 @@ class _Gone(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         first, *others = MOVED[module.__name__.removeprefix("ngu.")]
-        if others:
-            vars(module)["__getattr__"] = partial(_look_up, module)
-        else:
-            sys.modules[module.__name__] = import_module(f"ngu.{first}")
+        vars(module)["__getattr__"] = partial(_look_up, module)
+        if not others:
+            sys.modules[module.__name__] = moved = import_module(f"ngu.{first}")
+            vars(moved).setdefault("__getattr__", module.__getattr__)  # for the names that were changed
 
 
 class _Finder(MetaPathFinder):

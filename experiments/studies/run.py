@@ -14,7 +14,7 @@ import tomli_w
 
 from ...cluster import training
 from ...cluster.interruption import Interruption
-from ...cluster.machine import check_device, check_dictionaries, check_memory
+from ...cluster.machine import check_device, check_memory, check_weights
 from ...config.errors import BadInput, RunFailure
 from ...config.text import nest
 from ...tracking.checkpoints import Checkpoints
@@ -83,7 +83,7 @@ class Study:
                 if run.describe() not in tried or run.per_seed:
                     tried.add(run.describe())
                     check_memory(settings, probed := training.try_out(settings))
-                    check_dictionaries(settings, probed, redis=False)
+                    check_weights(settings, probed, redis=False)
                 if local:
                     check_device(settings)
             except BadInput as error:

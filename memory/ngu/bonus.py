@@ -1,6 +1,7 @@
 """The Never Give Up bonus: episodic novelty, multiplied by lifelong novelty."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import numpy as np
@@ -8,11 +9,12 @@ import torch
 from torch import Tensor
 
 from ...config.errors import NotFinite
+from ...config.method import Unread
 from ...config.settings import BonusSettings, Settings
 from ...models.embedding import InverseDynamics
 from ...models.inputs import Inputs
 from ...models.rnd import RND
-from ..bonus import Bonus, Scorer, Transitions, inverse_figures
+from ..bonus import Bonus, Scorer, Transitions, inverse_figures, reads_only
 from .episodic import EpisodicMemory, MeanDistance
 
 
@@ -64,6 +66,12 @@ class NGUBonus(ProductBonus):
         if self.inverse is not None and not self.settings.learn_embedding:
             self.inverse.embed.requires_grad_(False)  # the classifier still learns, to show what the embedding holds
         self.rnd = RND(inputs, settings) if self.settings.lifelong else None
+
+    @classmethod
+    def unread(cls, settings: Settings) -> Iterator[Unread]:
+        s, memory = settings.bonus, "neighbours memory_size kernel_epsilon max_episodic"
+        episodic = f"embedding_size learn_embedding embedding_refresh_steps {memory}" * s.episodic
+        yield reads_only(settings, f"episodic lifelong width {episodic} {'max_multiplier error_horizon' * s.lifelong}")
 
     def scorer(self, envs: int) -> Scorer:
         return NGUScorer(self, envs)

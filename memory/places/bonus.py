@@ -1,5 +1,6 @@
 """NGU's bonus with another episodic term: how seldom the agent has stood here, in this scene, since its last reward."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ...config.method import Unread
 from ...config.settings import Settings
 from ...models.inputs import Inputs
 from ...models.rnd import RND
 from ...models.scenes import Scenes
-from ..bonus import Scorer, Transitions, inverse_figures
+from ..bonus import Scorer, Transitions, inverse_figures, reads_only
 from ..ngu.bonus import ProductBonus, finite
 from ..ngu.episodic import Rings
 from .attention import AttentiveInverse
@@ -65,6 +67,13 @@ class PlacesBonus(ProductBonus):
     def scenes(self) -> Scenes:
         assert self.inputs.scenes is not None
         return self.inputs.scenes
+
+    @classmethod
+    def unread(cls, settings: Settings) -> Iterator[Unread]:
+        s = settings.bonus
+        episodic = "setbacks neighbours memory_size max_episodic" * s.episodic
+        lifelong = f"count_places max_multiplier {'width error_horizon' * (not s.count_places)}" * s.lifelong
+        yield reads_only(settings, f"episodic lifelong learn_embedding {episodic} {lifelong}")
 
     def scorer(self, envs: int) -> Scorer:
         return PlacesScorer(self, envs)

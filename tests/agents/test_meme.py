@@ -6,7 +6,7 @@ import torch
 from helpers import Rig, tiny
 
 from ngu.agents.batch import Rows
-from ngu.agents.td import TemporalDifference
+from ngu.agents.q_learning.td import TemporalDifference
 from ngu.replay.sequence import ROW
 
 PLAIN = ["learner.rescale_values=false", "learner.reward_size=0", "learner.action_gap=0", "bonus.scale=1"]

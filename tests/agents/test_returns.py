@@ -8,7 +8,7 @@ from helpers import REFERENCE, settings_for
 from ngu.agents import returns
 from ngu.agents.batch import Rows
 from ngu.agents.exploration.mixtures import epsilon_ladder, mixtures
-from ngu.agents.td import TemporalDifference
+from ngu.agents.q_learning.td import TemporalDifference
 from ngu.replay.sequence import ROW
 
 

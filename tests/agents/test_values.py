@@ -7,7 +7,7 @@ from helpers import Rig, settings_for, tiny
 
 from ngu.agents.batch import Rows
 from ngu.agents.exploration.mixtures import mixtures
-from ngu.agents.td import TemporalDifference
+from ngu.agents.q_learning.td import TemporalDifference
 from ngu.replay.sequence import ROW
 
 PLAIN = ("size=paper", "learner.rescale_values=false", "mixtures.count=2", "mixtures.beta=2")

@@ -8,7 +8,7 @@ import pytest
 from commands import Training
 from helpers import TINY, rows_of, sets, wait_for
 
-from ngu.config.resolve import AGENTS
+from ngu.config.layers import AGENTS
 from ngu.tracking.checkpoints import Checkpoints
 
 SHORT = ["--serial", "--run-dir", "run", *sets(*TINY)]

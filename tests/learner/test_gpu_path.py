@@ -10,7 +10,7 @@ from helpers import Rig, tiny
 
 from ngu.agents.agent import Agent
 from ngu.agents.batch import Batch, Rows
-from ngu.agents.loss import SequenceLoss
+from ngu.agents.q_learning.loss import SequenceLoss
 from ngu.learner import graph
 from ngu.learner.learner import Learner
 from ngu.learner.muon import Muon

@@ -7,7 +7,7 @@ import torch
 from helpers import Rig, tiny
 
 from ngu.agents.batch import Rows
-from ngu.agents.loss import last_transitions
+from ngu.agents.q_learning.loss import last_transitions
 from ngu.config.errors import NotFinite
 from ngu.learner.learner import Learner
 from ngu.learner.muon import orthogonalise

@@ -4,9 +4,9 @@ import safetensors.torch
 import torch
 
 from ngu.agents.episodic_control import dictionary
+from ngu.agents.episodic_control.algorithm import DictionarySettings
 from ngu.agents.episodic_control.dictionary import Dictionaries, Dictionary
 from ngu.agents.episodic_control.optimiser import SparseDescent
-from ngu.config.settings import DictionarySettings
 
 
 def write(made, keys, values):

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pytest
 import safetensors.numpy
-from helpers import SUPPORT, TINY, rows_of, sets
+from helpers import EXAMPLES, TINY, rows_of, sets
 
 from ngu.cluster.ray.user_code import user_modules
 
-GUIDE = (SUPPORT.parents[1] / "docs/own-bonus.md").read_text()
-EXAMPLE = re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1]
-COMMAND = re.search(r"```sh\nngu (.*?)\n", GUIDE)[1].split()
+EXAMPLE = (EXAMPLES / "surprise.py").read_text()
+COMMAND = re.search(r"^ngu (.*)", EXAMPLE, re.MULTILINE)[1].replace("surprise:", "my_bonus:").split()
 SHORT = ["--serial", "--run-dir", "run", *sets(*TINY)]
 
 
@@ -22,7 +21,7 @@ def forget_the_module():
 
 
 @pytest.mark.parametrize("agent", ["ngu", "dqn"])
-def test_the_guides_example_trains_resumes_and_is_scored(ngu, agent):
+def test_the_example_trains_resumes_and_is_scored(ngu, agent):
     Path("my_bonus.py").write_text(EXAMPLE, encoding="utf-8-sig", newline="\r\n")
     for frames in (400, 3000):
         result = ngu(*COMMAND, "--agent", agent, *SHORT, "--frames", frames, *sets("bonus.learning_rate=0.03"))

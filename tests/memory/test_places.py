@@ -4,7 +4,7 @@ import torch
 from helpers import settings_for
 
 from ngu.agents.batch import Rows
-from ngu.agents.loss import random_transitions
+from ngu.agents.q_learning.loss import random_transitions
 from ngu.config.spec import EnvSpec
 from ngu.memory.bonus import Transitions
 from ngu.memory.places.bonus import PlacesBonus, novelty

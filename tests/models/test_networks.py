@@ -10,8 +10,8 @@ from ngu.config.spec import EnvSpec
 from ngu.models.encoder import set_precision
 from ngu.models.inputs import Inputs
 from ngu.models.moments import RunningMoments
+from ngu.models.network import Context
 from ngu.models.noisy import NoisyLinear
-from ngu.models.qnetwork import Context
 from ngu.models.recurrent import ResettingLSTM
 
 ATARI = EnvSpec((84, 84, 1), 0, "uint8", 18, 4)

@@ -15,6 +15,7 @@ from ngu.replay.sequence import SequenceCodec
 from ngu.replay.service import Sample
 
 SUPPORT = Path(__file__).parent
+EXAMPLES = SUPPORT.parents[1] / "examples"
 REFERENCE = json.loads((SUPPORT / "values.json").read_text())
 
 TINY = [

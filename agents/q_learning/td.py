@@ -1,20 +1,20 @@
-"""Temporal-difference errors and priorities, the same in the actors and in the learner."""
-
-from collections.abc import Callable
+"""Temporal-difference errors, the same in the actors and in the learner."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from ..config.settings import Settings
-from . import returns
-from .batch import Rows
-from .exploration.mixtures import mixtures
+from ...config.settings import Settings
+from .. import returns
+from ..agent import Agent
+from ..batch import Rows
+from ..exploration.mixtures import mixtures
+from ..values import Values
 
 MIN_DEVIATION = 0.01
 DEVIATION_RATE = 0.01
 
 
-class TemporalDifference(nn.Module):
+class TemporalDifference(Values):
     """Reads the network's outputs [..., V * A] as [..., M, P, A].
 
     M is the number of mixtures if each is trained on every sequence, and otherwise 1: the one that played. P is 2
@@ -23,42 +23,18 @@ class TemporalDifference(nn.Module):
 
     beta: Tensor
     gamma: Tensor
-    largest_reward: Tensor
     deviation: Tensor
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self._settings = settings.learner
-        self._max_share = settings.replay.priority_max_share
-        self._mixtures, self._parts = settings.value_shape
+        super().__init__(settings)
         self._bonus_scale, self._gamma_bonus = settings.bonus.scale, settings.mixtures.gamma_bonus
         for name, values in zip(("beta", "gamma"), mixtures(settings), strict=True):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
-        self.register_buffer("largest_reward", torch.zeros(()), persistent=self._settings.reward_size > 0)
         # A negative bonus then marks a setback, which ends the intrinsic return.
         self._setbacks = settings.bonus.has_setbacks
         self._own_share = settings.mixtures.own_share
         self._tracks_deviation = self._settings.normalise_errors or self._settings.trust_region > 0
         self.register_buffer("deviation", torch.zeros(self._mixtures * self._parts), persistent=self._tracks_deviation)
-        self.rescale: Callable[[Tensor], Tensor] = returns.rescale if self._settings.rescale_values else torch.clone
-        self.unscale: Callable[[Tensor], Tensor] = returns.unscale if self._settings.rescale_values else torch.clone
-
-    def normalise(self, rows: Rows, *, learn: bool = False) -> Rows:
-        """Rows [T, B] with their rewards scaled so that the richest sequence yet seen holds `reward_size` in all.
-
-        Only the learner learns the scale. Meanwhile a richer sequence is its own measure.
-        """
-        if not self._settings.reward_size:
-            return rows
-        if learn:
-            self.learn_scale(rows.reward)
-        total = _richness(rows.reward)
-        share = torch.where(total == 0, 0, rows.reward / total.clamp(min=self.largest_reward))
-        return rows._replace(reward=share * self._settings.reward_size)
-
-    def learn_scale(self, reward: Tensor) -> None:
-        """Take note of rewards [T, B]."""
-        self.largest_reward.clamp_(min=_richness(reward).amax())
 
     def preferences(self, q: Tensor, mixture: Tensor) -> Tensor:
         """What mixtures [N] are greedy on, [N, A], given outputs [N, V * A]."""
@@ -66,10 +42,16 @@ class TemporalDifference(nn.Module):
         return combined[torch.arange(len(q)), mixture] if self._mixtures > 1 else combined[:, 0]
 
     def errors(self, q: Tensor, q_choice: Tensor, q_target: Tensor, rows: Rows) -> Tensor:
-        """Target minus Q, and 0 where there is no transition: [T, B], or [T, B, V] if V is above 1.
+        """h(G_t) - Q(x_t, a_t), with the return G made of h^-1(Q_target) (NGU: arXiv 2002.06038, appendix E).
 
-        The Q arrays are [T + 1, B, V * A] network outputs: `q` is trained, `q_choice` picks actions and `q_target`
-        values them. `rows` is [T + 1, B].
+        Args:
+            q: [T + 1, B, V * A], the outputs that are trained.
+            q_choice: the same shape; picks the next action, as in double Q-learning (arXiv 1509.06461).
+            q_target: the same shape; values that action.
+            rows: [T + 1, B].
+
+        Returns:
+            [T, B], or [T, B, V] if V is above 1; 0 where there is no transition.
         """
         q, q_choice, q_target = map(self._unfold, (q, q_choice, q_target))
         rows = Rows(*(field[..., None, None] for field in rows))
@@ -106,10 +88,17 @@ class TemporalDifference(nn.Module):
         return returns.n_step(value, *steps, s.n_step)
 
     def steady(self, errors: Tensor, drift: Tensor | None, rows: Rows, *, learn: bool = False) -> tuple[Tensor, Tensor]:
-        """MEME's treatment of `errors`: those to prioritise by, and those to train on, both [T, B, V].
+        """MEME's normalised errors and trust region (Kapturowski et al., arXiv 2209.07550, its parts B1 and A1).
 
-        Both are normalised. The second are 0 where Q has left the trust region and would go further. `drift` is how
-        far the online outputs [T + 1, B, V * A] lie above the target network's. Only the learner learns the deviation.
+        Args:
+            errors: from `errors`.
+            drift: [T + 1, B, V * A], how far the online outputs lie above the target network's; None for no region.
+            rows: [T + 1, B].
+            learn: move the running deviation, as only the learner does.
+
+        Returns:
+            The errors to prioritise by, and those to train on, both [T, B, V]. The second are 0 where Q has left the
+            trust region and would go further.
         """
         errors = torch.atleast_3d(errors)
         if not self._tracks_deviation:
@@ -131,18 +120,12 @@ class TemporalDifference(nn.Module):
 
         With `rows`, the mixture that played gets `mixtures.own_share` of the weight beforehand.
         """
-        squares = torch.atleast_3d(errors).square()
-        mean = squares.sum((0, 2)) / self._mixtures
+        mean = super().loss(errors)
         if rows is None or not self._own_share or self._mixtures == 1:
             return mean
+        squares = torch.atleast_3d(errors).square()
         own = returns.select(squares.unflatten(2, (self._mixtures, -1)).sum(3), rows.mixture[1:]).sum(0)
         return mean.lerp(own, self._own_share)
-
-    def priorities(self, errors: Tensor, rows: Rows) -> Tensor:
-        """R2D2's mix of the largest and the mean absolute error, [B]."""
-        size = torch.atleast_3d(errors.detach()).abs().sum(2) / self._mixtures
-        mean = size.sum(0) / (~rows.last[:-1]).sum(0).clamp(min=1)
-        return self._max_share * size.amax(0) + (1 - self._max_share) * mean
 
     def means(self, q: Tensor) -> dict[str, Tensor]:
         """The mean output of each part, and the reward's scale, to log."""
@@ -164,5 +147,6 @@ class TemporalDifference(nn.Module):
         return q if self._parts == 1 else q[..., :1, :] + self.beta[mixture][..., None] * q[..., 1:, :]
 
 
-def _richness(reward: Tensor) -> Tensor:
-    return reward.abs().sum(0).clamp(max=torch.finfo(torch.float32).max)
+def td_of(agent: Agent) -> TemporalDifference:
+    assert isinstance(agent.td, TemporalDifference)
+    return agent.td

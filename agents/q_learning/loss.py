@@ -1,0 +1,80 @@
+"""The Q loss of a batch of sequences, and the transitions that the bonus trains on."""
+
+import copy
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from ...memory.bonus import Transitions
+from ..agent import Agent
+from ..batch import Batch, Rows
+from ..loss import STATISTICS_STRIDE, Loss, Outcome
+from .td import td_of
+
+
+class SequenceLoss(Loss):
+    """The Q loss, with burn-in and perhaps double Q, plus the bonus's own."""
+
+    def __init__(self, agent: Agent, noise: torch.Generator) -> None:
+        super().__init__(agent, noise)
+        self.capturable = not (agent.settings.own_parts or agent.settings.network.scenes)
+        # A target that is copied after every update is the online network, and needs no unroll of its own.
+        separate = agent.settings.learner.target_period > 1
+        self.target = copy.deepcopy(agent.q).requires_grad_(False) if separate else None
+
+    def __call__(self, batch: Batch) -> Outcome:
+        agent, td = self._agent, td_of(self._agent)
+        batch = replace(batch, rows=td.normalise(batch.rows, learn=True))
+        features = agent.inputs(batch.observation)
+        scaled = agent.inputs.scale(features)
+        rows = batch.rows.during(slice(self._burn_in, None))
+
+        hidden = self.unroll(agent.q, scaled, batch)
+        q = agent.q.head(hidden, self._noise)
+        with torch.no_grad():
+            double = agent.settings.learner.double_q
+            q_choice = agent.q.head(hidden, self._noise) if double and agent.settings.noise.enabled else q
+            drift = None
+            if self.target is None or agent.settings.learner.trust_region:
+                q_target = agent.q.head(hidden, self._noise)
+                if self.target is not None:  # compared without noise, which is no drift
+                    drift = agent.q.head(hidden) - self.target.head(self.unroll(self.target, scaled, batch))
+            else:
+                q_target = self.target.head(self.unroll(self.target, scaled, batch), self._noise)
+        errors = td.errors(q, q_choice if double else q_target, q_target, rows)
+        errors, trusted = td.steady(errors, drift, rows, learn=True)
+        q_loss = (td.loss(trusted, rows) * batch.weights).mean()
+
+        trained = features[self._burn_in :]
+        bonus_loss, logged = agent.bonus.loss(last_transitions(trained, rows, agent.settings.bonus.train_steps))
+        if agent.bonus.wants_random_actions:
+            more, figures = agent.bonus.random_loss(*random_transitions(trained, rows, agent.spec.actions))
+            bonus_loss, logged = bonus_loss + more, logged | figures
+        agent.inputs.update(trained[::STATISTICS_STRIDE].flatten(0, 1))
+        logged |= {"q_loss": q_loss / len(errors)} | td.means(q)
+        return Outcome(q_loss + bonus_loss, td.priorities(errors, rows), logged)
+
+    def after_update(self, updates: int) -> None:
+        if self.target is not None and updates % self._agent.settings.learner.target_period == 0:
+            self.target.load_state_dict(self._agent.q.state_dict())
+
+    def saved(self) -> dict[str, nn.Module]:
+        return {} if self.target is None else {"target": self.target}
+
+
+def last_transitions(features: Tensor, rows: Rows, count: int) -> Transitions:
+    """The last `count` real transitions of each sequence in features [T + 1, B, F]."""
+    real = ~rows.last[:-1]
+    steps, sequences = (torch.arange(size, device=real.device) for size in real.shape)
+    picked = torch.where(real, steps[:, None], -1).topk(min(count, len(real)), dim=0)
+    t = picked.indices
+    fields = features[t, sequences], rows.action[t + 1, sequences], features[t + 1, sequences], picked.values >= 0
+    return Transitions(*(field.flatten(0, 1) for field in fields))
+
+
+def random_transitions(features: Tensor, rows: Rows, actions: int) -> tuple[Transitions, Tensor]:
+    """Those in features [T + 1, B, F] whose action was no likelier than in random play, and which are no repeat."""
+    picked = ~rows.last[:-1] & (rows.probability[1:] * actions < 1.001)
+    previous, action = rows.action[:-1][picked], rows.action[1:][picked]
+    return Transitions(features[:-1][picked], action, features[1:][picked], picked[picked]), action != previous

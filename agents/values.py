@@ -1,0 +1,65 @@
+"""The scales of rewards and values, and the weight of errors: the same in the actors and in the learner."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from ..config.settings import Settings
+from . import returns
+from .batch import Rows
+
+
+class Values(nn.Module):
+    """Its buffers travel with the weights. Errors are [T, B], or [T, B, V] where an action has V values."""
+
+    largest_reward: Tensor
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings.learner
+        self._max_share = settings.replay.priority_max_share
+        self._mixtures, self._parts = settings.value_shape
+        self.register_buffer("largest_reward", torch.zeros(()), persistent=self._settings.reward_size > 0)
+        self.rescale: Callable[[Tensor], Tensor] = returns.rescale if self._settings.rescale_values else torch.clone
+        self.unscale: Callable[[Tensor], Tensor] = returns.unscale if self._settings.rescale_values else torch.clone
+
+    def normalise(self, rows: Rows, *, learn: bool = False) -> Rows:
+        """Rows [T, B] with their rewards scaled so that the richest sequence yet seen holds `reward_size` in all.
+
+        Only the learner learns the scale. Meanwhile a richer sequence is its own measure.
+        """
+        if not self._settings.reward_size:
+            return rows
+        if learn:
+            self.learn_scale(rows.reward)
+        total = _richness(rows.reward)
+        share = torch.where(total == 0, 0, rows.reward / total.clamp(min=self.largest_reward))
+        return rows._replace(reward=share * self._settings.reward_size)
+
+    def learn_scale(self, reward: Tensor) -> None:
+        """Take note of rewards [T, B]."""
+        self.largest_reward.clamp_(min=_richness(reward).amax())
+
+    def preferences(self, q: Tensor, mixture: Tensor) -> Tensor:
+        """What mixtures [N] are greedy on, [N, A], given the network's outputs [N, ...]."""
+        return q
+
+    def loss(self, errors: Tensor) -> Tensor:
+        """Each sequence's squared error [B]: summed over time and parts, and averaged over mixtures."""
+        return torch.atleast_3d(errors).square().sum((0, 2)) / self._mixtures
+
+    def priorities(self, errors: Tensor, rows: Rows) -> Tensor:
+        """eta max |error| + (1 - eta) mean |error|, [B] (R2D2: Kapturowski et al., ICLR 2019, section 2.3).
+
+        Args:
+            errors: 0 where there is no transition.
+            rows: [T + 1, B], which say where there is one.
+        """
+        size = torch.atleast_3d(errors.detach()).abs().sum(2) / self._mixtures
+        mean = size.sum(0) / (~rows.last[:-1]).sum(0).clamp(min=1)
+        return self._max_share * size.amax(0) + (1 - self._max_share) * mean
+
+
+def _richness(reward: Tensor) -> Tensor:
+    return reward.abs().sum(0).clamp(max=torch.finfo(torch.float32).max)

@@ -1,0 +1,75 @@
+"""The presets, as layers of flat settings in which a later one wins."""
+
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from importlib import resources
+from typing import Any, NamedTuple
+
+from .errors import BadInput, suggest
+from .parts import ALGORITHMS
+from .text import flatten
+
+SIZES = ("small", "paper")
+SUITES = ("atari", "gymnasium")
+
+
+class Layer(NamedTuple):
+    kind: str  # default, size, suite, preset, file or flag
+    name: str  # which one of that kind
+    values: Mapping[str, Any]
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.name})" if self.name else self.kind
+
+
+def _agents_of(method: str) -> dict[str, dict[str, Any]]:
+    """Each of an algorithm's presets, flat, and naming that algorithm."""
+    presets = ALGORITHMS.load(method).agents(method)
+    return {agent: flatten(preset) | {"learner.method": method} for agent, preset in presets.items()}
+
+
+AGENTS = {agent: preset for method in ALGORITHMS.names for agent, preset in _agents_of(method).items()}
+
+
+def preset_layers(env: str, chosen: Mapping[str, Any], *, atari: bool) -> list[Layer]:
+    """The size, the suite and the environment; then, for each agent that this one is like and itself, its preset."""
+    agent, size = str(chosen.get("agent", "ngu")), _pick("size", chosen.get("size", "small"), SIZES)
+    agent = agent if ":" in agent else _pick("agent", agent, AGENTS)
+    suite, short = "atari" if atari else "gymnasium", env.rpartition(":")[2]
+    sized = tomllib.loads(resources.files(__package__ or "").joinpath(f"presets/{size}.toml").read_text("utf-8"))
+    layers = [
+        Layer("size", size, flatten(sized["all"])),
+        *(Layer("suite", f"{name} at {size}", flatten(sized.get(name, {}))) for name in (suite, short)),
+    ]
+    for name, preset in _lineage(agent):
+        parts = {key: value for key, value in preset.items() if key.partition(".")[0] not in (*SIZES, "like")}
+        at_size = {key: value for key, value in _within(preset, size).items() if key.partition(".")[0] not in SUITES}
+        layers += [Layer("preset", name, parts), Layer("preset", f"{name} at {size}", at_size)]
+        on_suite = _within(preset, f"{size}.{suite}")
+        tuned_for = on_suite.get("bonus.kind")
+        if tuned_for in (None, str(chosen.get("bonus.kind", tuned_for)).lower()):
+            layers.append(Layer("preset", f"{name} at {size} on {suite}", on_suite))
+    return [*layers, Layer("default", "", {"env": env, "agent": agent, "size": size})]
+
+
+def merge(layers: list[Layer]) -> dict[str, Any]:
+    return {key: value for layer in layers for key, value in layer.values.items()}
+
+
+def _within(flat: Mapping[str, Any], table: str) -> dict[str, Any]:
+    return {key.removeprefix(f"{table}."): value for key, value in flat.items() if key.startswith(f"{table}.")}
+
+
+def _lineage(agent: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The agents that this one is `like`, the earliest first, and then itself."""
+    preset = AGENTS[agent] if agent in AGENTS else next(iter(_agents_of(agent).values()))
+    if like := preset.get("like"):
+        yield from _lineage(_pick("agent", like, AGENTS))
+    yield agent, preset
+
+
+def _pick(what: str, name: object, known: Collection[str]) -> str:
+    picked = str(name).lower().replace("_", "-")
+    if picked not in known:
+        raise BadInput(f"There is no {what} {name}.{suggest(picked, known)} The choices are {', '.join(known)}.")
+    return picked

@@ -1,0 +1,40 @@
+"""The actors, the evaluator and the logs."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from .types import Count, Positive, Probability, Section
+
+
+class ActorSettings(Section):
+    """Each actor."""
+
+    envs: Annotated[Positive, Field(le=1024)] = 16
+    """The environments that it steps with one forward pass."""
+    refresh_steps: Positive = 100
+    """Steps between its looks for new weights."""
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 86_400.0
+    """A step of its environments that takes longer counts as a hang. Building them may take ten times as long."""
+    max_restarts: Annotated[Count, Field(ge=0)] = 3
+    """How often in a row it is restarted after its environments fail, before the run gives up."""
+
+
+class EvaluatorSettings(Section):
+    """The evaluator that plays beside the actors, and `ngu eval`."""
+
+    share: Probability = 0.01
+    """The evaluator's steps, as a share of the actors'. 0 turns it off."""
+    mixture: Literal["exploit", "explore", "best"] = "exploit"
+    """Play mixture 0, the last one, or the one with the best recent scores."""
+    epsilon: Probability = 0.0
+    """The chance of a random action in evaluation."""
+
+
+class TrackingSettings(Section):
+    """What the run folder gets."""
+
+    log_frames: Positive = 50_000
+    """Frames between two rows of metrics."""
+    checkpoint_minutes: Annotated[float, Field(gt=0)] = 5.0
+    """Minutes between checkpoints."""

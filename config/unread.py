@@ -1,0 +1,61 @@
+"""Which settings have no effect on an agent."""
+
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+
+from .method import Unread, own_sections
+from .parts import BONUSES
+from .settings import Settings
+
+BONUS_SWITCHES = ("bonus.kind", "bonus.episodic", "bonus.lifelong")
+
+
+def unread(settings: Settings, keys: Collection[str]) -> dict[str, str]:
+    """Those of `keys` that this agent never reads, each with the reason."""
+    rules = [*settings.algorithm.unread(), *_shared(settings)]
+    if settings.bonus.enabled and any(key.startswith("bonus.") and key != "bonus.kind" for key in keys):
+        rules += BONUSES.load(settings.bonus.kind).unread(settings)  # only then, as it imports torch
+    found = {
+        key: reason
+        for patterns, reason in reversed(rules)
+        for key in keys
+        if any(fnmatchcase(key, pattern) for pattern in patterns.split())
+    }
+    return {key: found[key] for key in keys if key in found and (settings.bonus.enabled or key not in BONUS_SWITCHES)}
+
+
+def _shared(s: Settings) -> Iterator[Unread]:
+    for name in own_sections().keys() - s.algorithm.sections.keys():
+        yield Unread(f"{name}.*", "that section belongs to another algorithm")
+    if not s.noise.enabled:
+        yield Unread("noise.kind noise.layers noise.epsilon noise.extra_epsilon", "noise.enabled is false")
+    if not s.bonus.enabled:
+        yield Unread("bonus.* mixtures.beta* mixtures.split_values mixtures.gamma_bonus", "it has no bonus")
+    if s.mixtures.count == 1:
+        gamma = "mixtures.gamma_exploit" if s.bonus.enabled else "mixtures.gamma_explore"
+        several = "mixtures.beta_ratio mixtures.own_share bandit.* noise.extra_epsilon noise.handover evaluator.mixture"
+        yield Unread(f"{gamma} {several}", "it has one mixture")
+    if not s.mixtures.split_values:
+        yield Unread("mixtures.gamma_bonus", "mixtures.split_values is false")
+    if not s.mixtures.train_all:
+        yield Unread("mixtures.own_share", "mixtures.train_all is false")
+    if not s.bandit.enabled:
+        yield Unread("bandit.epsilon", "bandit.enabled is false")
+    if not s.network.recurrent:
+        yield Unread("network.skip_connection", "it has no LSTM")
+    if s.network.encoder != "convolutions":
+        alone = "" if s.bonus.enabled else "network.convolutions network.grid_convolutions"
+        yield Unread(f"network.grid_pooling {alone}", f"network.encoder is {s.network.encoder}")
+    if not s.has_replay:
+        sampling = "replay.capacity replay.warmup replay.ratio replay.priority_* replay.importance_exponent"
+        yield Unread(f"{sampling} learner.batch_size", "it has no replay")
+    if not s.replay.priority_exponent:
+        yield Unread("replay.priority_max_share replay.importance_exponent", "replay.priority_exponent is 0")
+    for key, returns in {
+        "trace_lambda": ("retrace", "peng", "soft-watkins"),
+        "trace_tolerance": ("soft-watkins",),
+        "n_step": ("nstep",),
+        "target_epsilon": ("retrace",),
+    }.items():
+        if s.learner.returns not in returns:
+            yield Unread(f"learner.{key}", f"learner.returns is {s.learner.returns}")
