@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ..config.settings import MIN_PICTURE_SIDE as MIN_PICTURE_SIDE
 from ..config.settings import NetworkSettings
@@ -14,6 +15,15 @@ from .inputs import Inputs
 MIN_PRODUCTS = 200_000
 MIN_SEQUENCE_PRODUCTS = 2_000_000
 MIN_SEQUENCE = 8  # the first frame of each is computed whole
+
+
+class Convolution(nn.Conv2d):
+    """On AVX2, torch's backward pass corrupts memory for a channels-last 1x1 kernel with a stride. So it is sliced."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.kernel_size != (1, 1):
+            return super().forward(input)
+        return F.conv2d(input[..., :: self.stride[0], :: self.stride[1]], self.weight, self.bias)
 
 
 class Trunk(nn.Module):
@@ -47,7 +57,7 @@ class Encoder(Trunk):
             stack = settings.convolutions if min(sides) >= settings.picture_side else settings.grid_convolutions
             for filters, kernel, stride in stack:
                 if min(sides) >= kernel:
-                    self.image.extend([nn.Conv2d(channels, filters, kernel, stride), nn.ReLU(inplace=True)])
+                    self.image.extend([Convolution(channels, filters, kernel, stride), nn.ReLU(inplace=True)])
                     sides = [(side - kernel) // stride + 1 for side in sides]
                     products += math.prod(sides) * filters * kernel * kernel * channels
                     channels = filters

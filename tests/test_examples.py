@@ -90,7 +90,8 @@ def test_an_encoder_gets_the_space_and_observations_in_its_form(ngu, image, vect
 
 @pytest.mark.parametrize(("agent", "encoder"), [("ngu", "impala"), ("a3c", "mlp"), ("nec", "gated:build")])
 def test_every_algorithm_trains_any_encoder(ngu, agent, encoder):
-    options = "MiniGrid-Empty-5x5-v0", "--agent", agent, *SHORT, *sets("learner.n_step=3", "learner.average_updates=1")
+    env = "MiniGrid-Empty-5x5-v0" if encoder == "impala" else "CartPole-v1"
+    options = env, "--agent", agent, *SHORT, *sets("learner.n_step=3", "learner.average_updates=1")
     trained = []
     for frames in (20, 300):
         assert ngu("train", *options, *sets(f"network.encoder={encoder}"), "--frames", frames).status == 0

@@ -12,6 +12,7 @@ from ngu.agents.agent import Agent
 from ngu.envs.shrink import Shrinker
 from ngu.learner.learner import Learner
 from ngu.models import changes
+from ngu.models.encoder import Convolution
 from ngu.models.recurrent import ResettingLSTM
 
 
@@ -29,7 +30,7 @@ def test_skipping_unchanged_patches_gives_the_dense_outputs_and_gradients(seed, 
     chance = np.random.default_rng(seed)
     shape = (*chance.integers(25, 40, 2).tolist(), int(chance.integers(1, 4)))
     (k1, k2), (s1, s2) = chance.integers(1, 7, 2).tolist(), chance.integers(1, 4, 2).tolist()
-    layers = [nn.Conv2d(shape[2], 5, k1, s1), nn.Conv2d(5, 3, k2, s2)]
+    layers = [Convolution(shape[2], 5, k1, s1), Convolution(5, 3, k2, s2)]
     stack, images = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU()), moving_sprites(7, 2, shape, chance)
     dense = stack(images.flatten(0, 1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
     sparse, pull = changes.convolve_sequences(images, layers), torch.randn(dense.shape)
