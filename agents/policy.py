@@ -85,6 +85,12 @@ class GreedyPolicy:
             raise NotFinite("An actor's Q-values are NaN or infinite. Try a lower learner.learning_rate.")
         return self._choose(q.numpy())
 
+    def prefer(self, features: Tensor, rows: Rows, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The part of `act` that an export traces: preferences [N, A] and the next state, for `rows` [1, N]."""
+        context = self._agent.td.normalise(rows).context
+        hidden, state = self._agent.q.unroll(self._agent.inputs.scale(features)[None], context, state)
+        return self._judge(hidden[0], context.mixture[0])[1], state
+
     def _judge(self, hidden: Tensor, mixture: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs for the head's input [N, H], and the preferences [N, A] that they amount to."""
         outputs = self._agent.q.head(hidden, self._noise)

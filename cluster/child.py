@@ -37,6 +37,7 @@ class Link:
     show: Callable[[Any], None]
     stopping: Callable[[], bool]
     ending: Callable[[Exception | None], None] = lambda _: None  # says how it has ended, before it tidies up
+    logged: Callable[[tuple[str, list[dict[str, Any]]]], None] = lambda _: None  # a log's name, and its new rows
 
 
 def run_in_child(work: Callable[[Link], None], link: Link) -> None:
@@ -78,7 +79,8 @@ def _relay(pipe: Connection, child: psutil.Process, link: Link) -> Exception | N
         if kind == "ending":
             outcome, tidy_by = value, time.monotonic() + TIDY_SECONDS
         elif kind not in (None, "beat"):
-            {"tell": link.tell, "show": link.show, "out": sys.stdout.write, "err": sys.stderr.write}[kind](value)
+            heard = {"tell": link.tell, "show": link.show, "logged": link.logged}
+            (heard | {"out": sys.stdout.write, "err": sys.stderr.write})[kind](value)
         elif tidy_by == math.inf and silence.means_frozen(hurried=asked_to_stop):
             return Lost(f"The process that talks to Ray has been frozen for {silence.seconds:.0f} s.")
     return outcome
@@ -110,7 +112,8 @@ def _serve(work: Callable[[Link], None], pipe: Connection, parents_end: Connecti
         threading.Thread(target=chore, daemon=True).start()
     sys.stdout, sys.stderr = _Forwarded(partial(send, "out")), _Forwarded(partial(send, "err"))
     try:
-        work(Link(partial(send, "tell"), partial(send, "show"), stop.is_set, lambda why: send("ending", _plain(why))))
+        tell, show, logged = (partial(send, kind) for kind in ("tell", "show", "logged"))
+        work(Link(tell, show, stop.is_set, lambda why: send("ending", _plain(why)), logged))
     except Exception as error:
         send("end", _plain(error))
     else:

@@ -116,6 +116,10 @@ class Learner:
     def weights(self) -> Weights:
         return Weights(self.updates, self.agent.dump_weights())
 
+    def scored_weights(self) -> Weights:
+        """Those that a checkpoint holds and an evaluation plays: the averaged ones, if there is an average."""
+        return Weights(self.updates, dump_tensors(self.agent.state_dict() | self._average.tensors))
+
     def broadcast(self) -> Weights:
         """The weights for players, with large matrices in half precision."""
         tensors = self.agent.state_dict()
@@ -147,7 +151,7 @@ class Learner:
             if not value.isfinite().all():
                 raise NotFinite(f"{name} is NaN or infinite, so no checkpoint was written. Try a lower learning rate.")
         tensors[f"noise:{self.device.type}"] = self._noise.get_state()
-        return LearnerState(Weights(self.updates, dump_tensors(latest | averaged)), dump_tensors(tensors))
+        return LearnerState(self.scored_weights(), dump_tensors(tensors))
 
     def restore(self, state: LearnerState) -> None:
         self.updates = self._reported = state.weights.version
@@ -158,6 +162,9 @@ class Learner:
         self._optimisers.load(parts["optimiser"])
         self._run_step = self._prepare_step()  # a graph would still point at the old state
         for part, module in self.loss.saved().items():
-            module.load_state_dict(parts[part])
+            if parts[part]:
+                module.load_state_dict(parts[part])
+            elif module is self.loss.target:  # the weights are another run's, or the run had no target until now
+                module.load_state_dict(self.agent.q.state_dict())
         if self.device.type in parts["noise"]:  # a run may move between CPU and GPU, whose generators differ
             self._noise.set_state(parts["noise"][self.device.type])
