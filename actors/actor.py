@@ -20,7 +20,7 @@ class Actor:
     ) -> None:
         """Plays one environment for each of `seeds`."""
         with guarded(settings.actor.timeout_seconds * START_FACTOR):
-            envs = make_envs(settings, len(seeds))
+            envs = make_envs(settings, len(seeds), seed=int(seeds[0]))
         self.weights = Follower(Agent(settings, envs.spec), fetch)
         self.player = Player(self.weights.agent, envs, seeds, Behaviour.exploring(settings), "actor")
         self.player.scorer.restore(bonus_statistics)
@@ -62,7 +62,7 @@ class Actor:
         report, self._report = self._report, PlayReport()
         report.bonus_statistics = {name: float(value) for name, value in self.player.scorer.statistics().items()}
         report.weights_version = self.weights.version
-        return report
+        return self.player.add_news(report)
 
     def close(self) -> None:
         self.player.envs.close()

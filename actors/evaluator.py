@@ -22,7 +22,7 @@ class Evaluator:
         """`seeds` is [1], or [N] for N environments that play one episode each."""
         behaviour = Behaviour.evaluated(settings, noisy=noisy)
         with guarded(settings.actor.timeout_seconds * START_FACTOR):
-            envs = make_envs(settings, len(seeds))
+            envs = make_envs(settings, len(seeds), seed=int(seeds[0]))
         self._weights = Follower(Agent(settings, envs.spec), fetch)
         self.player = Player(self._weights.agent, envs, seeds, behaviour, "evaluator")
 

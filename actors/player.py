@@ -4,12 +4,13 @@ import numpy as np
 import torch
 
 from ..agents.agent import Agent
-from ..agents.messages import Episode
+from ..agents.messages import Episode, PlayReport
 from ..agents.policy import Behaviour
 from ..agents.window import Moment
 from ..config.errors import NotFinite
 from ..envs.batch import EnvBatch
 from ..envs.guard import START_FACTOR, guarded
+from ..envs.rewards import WARNED, too_large
 from ..replay.sequence import ROW
 
 MAX_REWARD = float(np.finfo(np.float32).max)
@@ -21,19 +22,34 @@ class Player:
         random = np.random.default_rng([agent.settings.seed, *seeds])
         self.policy = agent.algorithm.policy(agent, behaviour, envs.count, random)
         self.scorer = agent.bonus.scorer(envs.count)
-        self._timeout = agent.settings.actor.timeout_seconds
-        with guarded(self._timeout * START_FACTOR):
+        self.timeout = agent.settings.actor.timeout_seconds
+        with guarded(self.timeout * START_FACTOR):
             self.arrival = envs.reset(seeds)
         self._agent, self._source = agent, source
         self.action, self._probability = np.zeros(envs.count, np.int64), np.ones(envs.count)
         self._score, self._length = np.zeros(envs.count), np.zeros(envs.count, np.int64)
+        self.reward_factor = agent.settings.learner.reward_factor
+        self._errors_told, self._largest_reward = 0, 0.0
 
     def step(self) -> Moment:
         """Decide, and move on to the next observations."""
         moment = self.decide()
-        with guarded(self._timeout):
+        with guarded(self.timeout):
             self.arrival = self.envs.step(self.action)
+        for lost in self.arrival.dropped:  # its episode is cut off here, at the last observation that is real
+            moment.rows["last"][lost] = True
+        self._largest_reward = max(self._largest_reward, np.abs(self.arrival.reward).max())
         return moment._replace(finished=self._keep_score())
+
+    def add_news(self, report: PlayReport) -> PlayReport:
+        """Put in the environments' errors since the last call, and what the user should hear."""
+        faults = self.envs.faults
+        if new := faults.count - self._errors_told:
+            report.env_errors, self._errors_told = report.env_errors + new, faults.count
+            report.notes["error"] = f"{faults.first}\nIt was built again. Further errors are only counted."
+        if advice := too_large(self._agent.settings, self._largest_reward, WARNED):
+            report.notes["reward"] = f"Warning: {advice}"
+        return report
 
     @torch.inference_mode()
     def decide(self) -> Moment:
@@ -52,9 +68,12 @@ class Player:
     def describe(self, intrinsic: np.ndarray) -> np.ndarray:
         """The rows [N] of the present arrival, which earned the bonus `intrinsic` [N]."""
         here, rows = self.arrival, np.zeros(self.envs.count, ROW)
-        if not (np.abs([intrinsic, here.reward]) <= MAX_REWARD).all():
-            raise NotFinite("A reward or a bonus is NaN, or too large for float32.")
-        rows["reward"], rows["intrinsic"], rows["mixture"] = here.reward, intrinsic, self.policy.mixture
+        reward = here.reward * self.reward_factor
+        if not (np.abs([intrinsic, reward]) <= MAX_REWARD).all():
+            raise NotFinite(
+                "A reward or a bonus is NaN, or too large for float32. learner.reward_factor scales rewards."
+            )
+        rows["reward"], rows["intrinsic"], rows["mixture"] = reward, intrinsic, self.policy.mixture
         rows["action"], rows["probability"] = self.action, self._probability
         rows["first"], rows["last"], rows["terminal"] = here.first, here.last, here.terminal
         return rows

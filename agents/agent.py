@@ -6,8 +6,10 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from ..config.errors import BadInput
 from ..config.legacy.attributes import OldAgent
 from ..config.settings import Settings
+from ..config.spaces import UNRECORDED
 from ..config.spec import EnvSpec
 from ..memory.kinds import make_bonus
 from ..models.encoder import Encoder, set_precision
@@ -48,7 +50,15 @@ class Agent(nn.Module, OldAgent):
         return dump_tensors(self.state_dict())
 
     def load_weights(self, blob: bytes) -> None:
-        self.load_state_dict(safetensors.torch.load(blob))
+        try:
+            self.load_state_dict(safetensors.torch.load(blob))
+        except RuntimeError as error:
+            if self.settings.spaces != UNRECORDED:
+                raise
+            raise BadInput(
+                f"The run's weights do not fit the environment, whose spaces have probably changed. It is now read as "
+                f"{self.spec}.\n{str(error).splitlines()[-1].strip()}\nUse it as it was, or train a new run."
+            ) from error
 
 
 def dump_tensors(tensors: dict[str, torch.Tensor]) -> bytes:

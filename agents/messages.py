@@ -57,6 +57,8 @@ class PlayReport:
     weights_version: int | None = None  # that an actor now plays with
     waiting: bool = False  # for the learner, for much of the time
     first_reward_step: int | None = None  # how many of `steps` it took to reach a positive reward
+    env_errors: int = 0
+    notes: dict[str, str] = field(default_factory=dict)  # for the user, who hears the first on each topic
 
 
 Report = LearnerReport | PlayReport

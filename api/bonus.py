@@ -33,8 +33,8 @@ class NGUBonus:
         settings: Mapping[str, Any] | None = None,
         seed: int = 0,
     ) -> None:
-        self._flat, actions = translators(observation_space, action_space)
         self._envs, resolved = envs, resolve("", flatten(settings or {}), atari=False)
+        self._flat, actions = translators(observation_space, action_space, resolved.readings)
         if resolved.network.scenes or not resolved.bonus.enabled:
             raise BadInput("NGUBonus takes no network.scenes, and needs bonus.episodic or bonus.lifelong.")
         with torch.random.fork_rng(devices=[]):

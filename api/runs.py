@@ -16,9 +16,11 @@ from ..config.errors import BadInput
 from ..config.settings import Settings
 from ..config.text import as_stored, flatten, fold_case
 from ..envs.batch import Arrival
+from ..envs.generators import globals_kept
 from ..envs.gym import translators
 from ..envs.make import make_plain
 from ..envs.names import resolve_named
+from ..envs.values import number
 from ..experiments.evaluation import scoring
 from ..tracking.folder import RunFolder, default_folder
 
@@ -29,6 +31,7 @@ def _quiet(_: object) -> None:
     pass
 
 
+@globals_kept()
 def train(
     env: str,
     *,
@@ -79,6 +82,7 @@ def load(run: Place, *, mixture: int | str | None = None, seed: int = 0) -> "Tra
 class TrainedAgent:
     """Plays one episode at a time, on the CPU, as `ngu eval` would. `reset` it between episodes."""
 
+    @globals_kept()
     def __init__(self, run: Path, mixture: int | str | None, seed: int) -> None:
         self.settings: Settings = RunFolder(run).settings()
         self.intrinsic_reward: float = 0.0  # for the last observation
@@ -89,7 +93,9 @@ class TrainedAgent:
         torch.set_num_threads(threads)
         self._player = evaluator.player
         with closing(self.make_env()) as env:
-            self._observations, self._actions = translators(env.observation_space, env.action_space)
+            self._observations, self._actions = translators(
+                env.observation_space, env.action_space, stored=evaluator.player.envs.spaces
+            )
         self.reset()
 
     def make_env(self) -> gymnasium.Env:
@@ -105,6 +111,6 @@ class TrainedAgent:
         """The action for an observation, given the reward that came with it. All are in the environment's own form."""
         first, no = np.array([self._first]), np.zeros(1, bool)
         flat = self._observations.observation(observation)
-        self._player.arrival = Arrival(flat[None], np.where(first, 0.0, float(reward)), first, no, no, {})
+        self._player.arrival = Arrival(flat[None], np.where(first, 0.0, number(reward, "a reward")), first, no, no, {})
         self.intrinsic_reward, self._first = float(self._player.decide().rows["intrinsic"][0]), False
         return self._actions.action(int(self._player.action[0]))

@@ -32,6 +32,7 @@ def facts(status: Mapping[str, Any]) -> dict[str, str]:
         "actors": str(status["actors"]) if status.get("actors") else None,
         "bottleneck": _bottleneck(status),
         "restarts": str(status["restarts"]) if status["restarts"] else None,
+        "environment errors": f"{status['env_errors']:,}" if status.get("env_errors") else None,
         "first reward": first_reward(status["first_reward_frames"]) if "first_reward_frames" in status else None,
         "actors' score": _number(status["actor_score"]),
         "evaluator's score": _number(status["evaluator_score"]),

@@ -51,6 +51,7 @@ class Job:
     def starting(self) -> Status:
         counters = self.progress.frames, self.progress.updates, self.progress.episodes, self.progress.seconds
         status = Status("starting", self.settings.frames, self.settings.replay_ratio, *counters)
+        status = replace(status, env_errors=self.progress.env_errors)
         most = None if self.room.shared else self.room.actors
         return self._completed(replace(status, first_reward_frames=self.progress.first_reward_frames, max_actors=most))
 
@@ -125,7 +126,7 @@ class Job:
             roles.scale(self._actors())
 
         with closing(Logs(self.folder.path, self.progress.log_sizes, self.progress.frames)) as logs:
-            tracker = Tracker(logs, self.progress, frames_per_step, self.since, self.settings)
+            tracker = Tracker(logs, self.progress, frames_per_step, self.since, self.settings, link.tell)
             driver = Driver(self.settings, frames_per_step, roles, tracker, self.checkpoints, self.deadline)
             try:
                 publish(driver.run(link.stopping, show))
@@ -136,7 +137,7 @@ class Job:
                     raise
                 saved = rescue(self.settings, roles, tracker, self.checkpoints)
                 self.saved = self.checkpoints.previous
-                counters = ("frames", "updates", "episodes", "seconds")
+                counters = ("frames", "updates", "episodes", "seconds", "env_errors")
                 publish(replace(latest, **{name: getattr(self.progress, name) for name in counters}))
                 if not isinstance(error, Lost):
                     link.tell(saved.words)

@@ -98,7 +98,7 @@ class SerialRoles:
                 made = actor.step()
         except EnvFailure as failure:
             self.actors[index] = self._persist(f"actor-{index}", self._new_actor, failure)
-            return []
+            return [actor.player.add_news(PlayReport())]
         self._worked[f"actor-{index}"][1] = time.monotonic()
         learning = self._deliver(actor, made) if made else []
         report, evaluation = actor.report(), PlayReport()
@@ -107,6 +107,7 @@ class SerialRoles:
             self._evaluation_due -= 1
             try:
                 evaluation.episodes += self._evaluator.step(self._statistics)
+                self._evaluator.player.add_news(evaluation)
                 self._worked["the evaluator"][1] = time.monotonic()
             except EnvFailure as failure:
                 self._evaluator = self._persist("the evaluator", self._new_evaluator, failure)

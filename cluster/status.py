@@ -49,6 +49,7 @@ class Status:
     actor_bytes: int = 0
     max_actors: int | None = None
     shared_cluster: bool = False
+    env_errors: int = 0
 
     def as_dict(self) -> dict:
         return asdict(self)
@@ -104,6 +105,7 @@ class Observer:
             weight_staleness=fmean(self._tracker.staleness) if self._tracker.staleness else None,
             first_reward_frames=progress.first_reward_frames,
             coverage=self._tracker.recent_coverage(),
+            env_errors=progress.env_errors,
         )
 
 

@@ -69,6 +69,7 @@ def train(
             channel = stack.enter_context(closing(RedisWeights(invocation.redis_url)))
         stack.enter_context(folder.locked())
         settings = settle(folder, wanted, chosen)  # again, as another process may have begun a run meanwhile
+        settings = settings.with_spaces(settings.spaces or probed.spaces)
         checkpoints = Checkpoints(folder.path)
         deadline = None if invocation.minutes is None else started + invocation.minutes * 60
         before = folder.last_status()
@@ -83,6 +84,8 @@ def train(
         folder.clear_requests()
         beginning = f"Resuming at frame {job.progress.frames:,}" if job.saved else "Starting"
         tell(f"{beginning}: {settings.env}, agent {settings.agent}, size {settings.size}, in {folder.path}")
+        for note in probed.notes:
+            tell(note)
         if (warmup := settings.replay.warmup * probed.spec.frames_per_step) > settings.frames:
             tell(f"Nothing will be learned in {settings.frames:,} frames: replay.warmup takes {warmup:,}.")
         work = partial(job.drive, partial(_start_roles, serial=invocation.serial, head=head, modules=modules))

@@ -72,7 +72,7 @@ def layers_under(
 def require_known(keys: Iterable[str], known: Collection[str], *, any_keywords: bool = True) -> None:
     """With `any_keywords`, those for the user's own code pass unseen."""
     for key in keys:
-        if key not in known and not (any_keywords and USERS_KEY.match(key)):
+        if key not in known and not (any_keywords and (USERS_KEY.match(key) or key.startswith("readings."))):
             same_name = [name for name in known if name.endswith(f".{key}")]
             hint = f" Did you mean {' or '.join(same_name)}?" if same_name else suggest(key, known)
             raise BadInput(f"There is no setting {key}.{hint} `ngu config ENV` lists them all.")
@@ -113,4 +113,6 @@ def resume(stored: Settings, wanted: Settings, chosen: Collection[str], chosen_b
             f"The run folder holds another experiment: {'; '.join(clashes)}. "
             "Repeat that run's options to resume it, or give another --run-dir."
         )
-    return validate(Settings, nest(old | {key: new[key] for key in ADJUSTABLE if key in chosen}))
+    return validate(Settings, nest(old | {key: new[key] for key in ADJUSTABLE if key in chosen})).with_spaces(
+        stored.spaces
+    )

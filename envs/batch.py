@@ -7,7 +7,9 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from ..config.errors import NotFinite
+from ..config.spaces import Spaces
 from ..config.spec import EnvSpec
+from .faults import Faults
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Arrival:
     last: np.ndarray
     terminal: np.ndarray  # last, and not merely cut off
     infos: dict[str, Any]  # numbers, in Gymnasium's vector form
+    dropped: tuple[int, ...] = ()  # these failed in mid-episode. Their step is no transition, and `first` is set
 
     def info(self, env: int) -> dict[str, float]:
         """The finite numbers in one environment's info."""
@@ -40,9 +43,12 @@ class Arrival:
 class EnvBatch:
     """A Gymnasium vector environment with next-step autoreset and flat observations."""
 
-    def __init__(self, envs: VectorEnv, spec: EnvSpec) -> None:
+    def __init__(self, envs: VectorEnv, spec: EnvSpec, faults: Faults | None = None) -> None:
         self.envs = envs
         self.spec = spec
+        self.faults = faults or Faults()
+        self.spaces: Spaces | None = None  # for a run to store; an Atari game's follow from its settings
+        self.notes: list[str] = []  # for the user, on how they are read
         self.count = envs.num_envs
         self._last = np.ones(self.count, bool)
 
@@ -68,5 +74,8 @@ class EnvBatch:
             if values.dtype.kind == "f" and not np.isfinite(values).all():
                 raise NotFinite(f"The environment returned {what} that is NaN or infinite.")
         first, self._last = self._last, terminal | cut
+        if dropped := tuple(self.faults.dropped):
+            first = first | np.isin(np.arange(self.count), dropped)
+            self.faults.dropped.clear()
         reward = np.where(first, 0.0, reward)
-        return Arrival(observation.reshape(self.count, -1), reward, first, self._last, terminal, infos)
+        return Arrival(observation.reshape(self.count, -1), reward, first, self._last, terminal, infos, dropped)

@@ -1,20 +1,31 @@
 """Any Gymnasium environment with discrete actions."""
 
+import copy
 import inspect
 import math
+from collections.abc import Mapping
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec as Registration
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import SyncVectorEnv
 
 from ..config.errors import BadInput, suggest
+from ..config.spaces import Spaces
 from .batch import EnvBatch
+from .faults import Faults, Rebuilding
+from .generators import seed_globals, seed_own
 from .names import identify
 from .observations import FlatObservation
+from .old_gym import FOUR_RESULTS, NO_INFO, old_gym, refuse_old_gym, refuse_old_space
+from .parts import read_spaces
+from .rollover import mend_rewards
+from .values import number
 
 DEFAULT_STEP_LIMIT = 27_000  # Atari's, for an environment that declares none
 MAX_ACTIONS = 4096
@@ -26,6 +37,7 @@ class IndexedAction(gymnasium.ActionWrapper):
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
         space = self._space = env.action_space
+        refuse_old_space(space)
         if isinstance(space, spaces.Discrete):
             self._choices = [int(space.n)]
         elif isinstance(space, spaces.MultiDiscrete):
@@ -50,6 +62,27 @@ class IndexedAction(gymnasium.ActionWrapper):
         return (choices + getattr(self._space, "start", 0)).astype(self._space.dtype)
 
 
+class Conforming(gymnasium.Wrapper):
+    """Holds `reset` and `step` to Gymnasium's interface, and makes a seed reach all of the environment's generators."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if seed is not None:
+            seed_own(self.env, seed)
+        result: Any = self.env.reset(seed=seed, options=options)
+        if not isinstance(result, tuple | list) or len(result) != 2 or not isinstance(result[1], Mapping | None):
+            raise old_gym(NO_INFO)
+        return result[0], {}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        result: Any = self.env.step(action)
+        if len(result) == 4:
+            raise old_gym(FOUR_RESULTS)
+        observation, reward, terminated, truncated, info = result
+        over = terminated is not None and bool(number(terminated, "terminated"))
+        cut = truncated is not None and bool(number(truncated, "truncated"))
+        return observation, number(reward, "a reward"), over, cut, info if isinstance(info, Mapping) else {}  # type: ignore
+
+
 class NumericInfo(gymnasium.Wrapper):
     """Keeps an ending step's numbers, as floats. A vector environment needs each key to have one type and shape."""
 
@@ -60,48 +93,91 @@ class NumericInfo(gymnasium.Wrapper):
         observation, reward, terminated, truncated, info = self.env.step(action)
         items = info.items() if terminated or truncated else ()
         numbers = {str(key): float(value) for key, value in items if isinstance(value, Real | np.bool_)}
+        numbers = {key: value for key, value in numbers.items() if not key.startswith("_")}  # those name its masks
         return observation, reward, terminated, truncated, numbers
 
 
-def translators(observations: spaces.Space, actions: spaces.Space) -> tuple[FlatObservation, IndexedAction]:
+def translators(
+    observations: spaces.Space,
+    actions: spaces.Space,
+    readings: Mapping[str, str] | None = None,
+    stored: Spaces | None = None,
+) -> tuple[FlatObservation, IndexedAction]:
     """The wrappers' `observation` and `action`, for use without an environment."""
     holder = gymnasium.Env()
     holder.observation_space, holder.action_space = observations, actions
-    return FlatObservation(holder), IndexedAction(holder)
+    record, _ = read_spaces(observations, actions, readings or {}, stored)
+    return FlatObservation(holder, record.parts), IndexedAction(holder)
+
+
+def registration(name: str) -> Registration:
+    return gymnasium.spec(identify(name).name.rpartition(":")[2])
 
 
 def make_one(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
     """With its own observations and actions, and a time limit."""
-    spec = gymnasium.spec(identify(name).name.rpartition(":")[2])
-    limit = {"max_episode_steps": spec.max_episode_steps or DEFAULT_STEP_LIMIT}
-    parameters = _parameters(spec.entry_point)
+    spec = registration(name)
+    emulator_stops = (spec.kwargs | arguments).get("max_num_frames_per_episode")
+    limit = {"max_episode_steps": spec.max_episode_steps or (None if emulator_stops else DEFAULT_STEP_LIMIT)}
+    parameters = constructor_defaults(spec)
     for key, value in arguments.items():
         default = spec.kwargs.get(key, parameters.get(key))
         if isinstance(value, str) and isinstance(default, bool):
             raise BadInput(f"--env-arg {key}={value} would count as true whatever it says. Write true or false.")
+    own = {key: copy.deepcopy(value) if isinstance(value, list | dict) else value for key, value in arguments.items()}
     try:
-        return gymnasium.make(spec.id, disable_env_checker=True, **(limit | arguments))
+        env = gymnasium.make(spec.id, disable_env_checker=True, **(limit | own))
     except TypeError as error:
+        refuse_old_gym(error.__cause__ or error)
         known = [*parameters, *limit]
         nearest = "".join(suggest(key, known) for key in arguments if key not in known)
         raise BadInput(
             f"{name} cannot be made: {error}.{nearest} Its --env-arg keys include {', '.join(known)}."
         ) from error
+    mend_rewards(env)
+    return env
 
 
-def make_gym(name: str, arguments: dict[str, Any], count: int) -> EnvBatch:
-    specs = []
+def make_gym(
+    name: str,
+    arguments: dict[str, Any],
+    count: int,
+    *,
+    readings: Mapping[str, str] | None = None,
+    stored: Spaces | None = None,
+    seed: int | None = None,
+    build_seconds: float = 0,
+) -> EnvBatch:
+    """`seed` is for this process's global generators. An environment is rebuilt within `build_seconds`, if above 0."""
+    if seed is not None:
+        constructor_defaults(registration(name))  # imports the environment first, and torch if it uses that
+        seed_globals(seed)
+    faults, notes, specs = Faults(), [], []
 
-    def make() -> gymnasium.Env:
-        indexed = IndexedAction(make_one(name, arguments))
-        flat = FlatObservation(indexed)
-        specs.append(flat.describe(indexed.count))
+    def build() -> gymnasium.Env:
+        nonlocal stored
+        env = Conforming(make_one(name, arguments))
+        indexed = IndexedAction(env)
+        stored, heard = read_spaces(env.observation_space, env.action_space, readings or {}, stored)
+        flat = FlatObservation(indexed, stored.parts)
+        if not specs:
+            specs.append(flat.describe(indexed.count))
+            notes.extend(heard)
         return NumericInfo(flat)
 
-    return EnvBatch(SyncVectorEnv([make] * count), specs[0])
+    envs = SyncVectorEnv([partial(Rebuilding, build, faults, index, build_seconds) for index in range(count)])
+    batch = EnvBatch(envs, specs[0], faults)
+    batch.spaces, batch.notes = stored, notes
+    return batch
 
 
-def _parameters(entry_point: Any) -> dict[str, Any]:
+def fine_values(envs: EnvBatch) -> dict[str, np.ndarray]:
+    """The parts of the first environment's latest observation whose type is finer than float32, flat and unrounded."""
+    readers = envs.envs.envs[0].env.env.readers if isinstance(envs.envs, SyncVectorEnv) else []
+    return {reader.part.name: reader.exact.ravel() for reader in readers if reader.exact is not None}
+
+
+def constructor_defaults(spec: Registration) -> dict[str, Any]:
     """The named arguments of an environment's constructor, with their defaults."""
-    creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+    creator: Any = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
     return {p.name: p.default for p in inspect.signature(creator).parameters.values() if p.kind != p.VAR_KEYWORD}

@@ -1,29 +1,46 @@
 """The environments that settings ask for."""
 
+from collections import defaultdict
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from ..config.errors import BadInput, RunFailure
+from ..config.errors import BadInput, EnvFailure
 from ..config.settings import AtariProtocol, Settings
+from ..config.spaces import Spaces
 from ..config.spec import EnvSpec
 from .atari import REPEAT, SIDE, SingleAtari, make_atari
 from .batch import EnvBatch
-from .guard import START_FACTOR, time_limit
-from .gym import make_gym, make_one
+from .generators import globals_kept
+from .guard import HEADING, START_FACTOR, guarded
+from .gym import fine_values, make_gym, make_one
 from .names import atari_roms, is_atari
+from .rewards import REFUSED, too_large
 from .seeds import PROBE_SLOT, env_seeds
 
 PROBE_STEPS = 256
+MAX_PROBE_ERRORS = PROBE_STEPS // 5
 
 
-def make_envs(settings: Settings, count: int, *, single: bool = False) -> EnvBatch:
-    """`count` environments. Each is a plain one whose screen and RAM can be read, whatever `single` says."""
+def make_envs(settings: Settings, count: int, *, single: bool = False, seed: int | None = None) -> EnvBatch:
+    """`count` environments. Each is a plain one whose screen and RAM can be read, whatever `single` says.
+
+    With `seed`, the global generators that they may draw from are seeded first.
+    """
     if is_atari(settings.env):
         return make_atari(atari_roms()[settings.env], AtariProtocol(**settings.env_args), count)
-    return make_gym(settings.env, settings.env_args, count)
+    return make_gym(
+        settings.env,
+        settings.env_args,
+        count,
+        readings=settings.readings,
+        stored=settings.spaces,
+        seed=seed,
+        build_seconds=settings.actor.timeout_seconds * START_FACTOR,
+    )
 
 
 def make_plain(settings: Settings) -> gymnasium.Env:
@@ -45,26 +62,52 @@ def protocol(settings: Settings) -> dict[str, Any]:
 class Probe:
     spec: EnvSpec
     observations: np.ndarray  # [PROBE_STEPS, spec.size]
+    spaces: Spaces | None = None
+    notes: tuple[str, ...] = ()  # for the user
 
 
 def probe(settings: Settings) -> Probe:
     """Play a few random steps, to catch a broken environment early and to learn its observations' scale."""
-    seeds = env_seeds(settings.seed, PROBE_SLOT, 1)
     try:
-        with time_limit(settings.actor.timeout_seconds * START_FACTOR):
-            envs = make_envs(settings, 1)
-            envs.reset(seeds)
-        actions = np.random.default_rng(seeds).integers(envs.spec.actions, size=(PROBE_STEPS, 1))
-        observations = []
-        for action in actions:
-            with time_limit(settings.actor.timeout_seconds):
-                observations.append(envs.step(action).observation)
-        envs.close()
-    except (BadInput, RunFailure):
-        raise
-    except Exception as error:  # a user's environment may raise anything
+        with globals_kept():
+            return _trial(settings)
+    except EnvFailure as failure:
+        cause = str(failure).replace(HEADING, "It came from:")
         raise BadInput(
-            f"{settings.env} failed in a short trial of random steps: {type(error).__name__}: {error}. "
+            f"{settings.env} failed in a short trial of random steps. {cause}\n"
             "Check the environment and its --env-arg values."
-        ) from error
-    return Probe(envs.spec, np.concatenate(observations))
+        ) from failure
+
+
+def _trial(settings: Settings) -> Probe:
+    seeds, seconds = env_seeds(settings.seed, PROBE_SLOT, 1), settings.actor.timeout_seconds
+    with guarded(seconds * START_FACTOR):
+        envs = make_envs(settings, 1, seed=int(seeds[0]))
+    arrivals, fine = [], defaultdict(list)
+    with closing(envs):
+        with guarded(seconds * START_FACTOR):
+            envs.reset(seeds)
+        for action in np.random.default_rng(seeds).integers(envs.spec.actions, size=(PROBE_STEPS, 1)):
+            with guarded(seconds):
+                arrivals.append(envs.step(action))
+            for name, values in fine_values(envs).items():
+                fine[name] = [np.min([values, *fine[name]], 0), np.max([values, *fine[name]], 0)]
+    if envs.faults.count > MAX_PROBE_ERRORS:
+        raise EnvFailure(
+            f"{envs.faults.first}\nIt fails nearly always: {envs.faults.count} times in {PROBE_STEPS} steps."
+        )
+    if settings.spaces is None:  # a run that has begun may go on
+        _require_visible(fine)
+        if advice := too_large(settings, max(abs(arrival.reward[0]) for arrival in arrivals), REFUSED):
+            raise BadInput(advice)
+    return Probe(envs.spec, np.concatenate([arrival.observation for arrival in arrivals]), envs.spaces, (*envs.notes,))
+
+
+def _require_visible(extremes: dict[str, list[np.ndarray]]) -> None:
+    """Refuse a value that moved by 1 or more, and stood still as float32."""
+    for name, (low, high) in extremes.items():
+        if (hidden := (high - low >= 1) & (low.astype(np.float32) == high.astype(np.float32))).any():
+            raise BadInput(
+                f"A value in {name} went from {low[hidden][0]} to {high[hidden][0]} ({low.dtype}), and the networks' "
+                "float32 cannot tell those apart. Subtract its offset in the environment, or leave it out."
+            )

@@ -1,7 +1,6 @@
 """Any Gymnasium observation as one flat array."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -11,76 +10,93 @@ import numpy as np
 from gymnasium import spaces
 
 from ..config.errors import BadInput
+from ..config.spaces import Part
 from ..config.spec import EnvSpec
+from .parts import MIN_IMAGE_SIDE as MIN_IMAGE_SIDE
+from .parts import Path as Path
+from .parts import choose_parts, image_shape, leaves
+from .values import convert, declared
 
-Path = tuple[str | int, ...]
-
-MIN_IMAGE_SIDE = 5
+FLOAT32, INT64 = np.dtype(np.float32), np.dtype(np.int64)
 
 
 class FlatObservation(gymnasium.ObservationWrapper):
-    """The largest image in the observation, channels last, followed by all its other numbers.
+    """The observation's image, channels last, followed by all its other numbers.
 
     Discrete values become one-hot. Text, such as MiniGrid's mission, is left out.
     """
 
-    def __init__(self, env: gymnasium.Env) -> None:
+    def __init__(self, env: gymnasium.Env, parts: Sequence[Part] | None = None) -> None:
+        """`parts` gives each one's reading and place. They are found by name, in whatever order the space has them."""
         super().__init__(env)
-        leaves = dict(_leaves(env.observation_space, ()))
-        if not leaves:
-            raise BadInput(f"The observation space {env.observation_space} holds no numbers. Use a Box or Discrete.")
-        images = {path: shape for path, space in leaves.items() if (shape := _image_shape(space))}
-        self._image = max(images, key=lambda path: math.prod(images[path]), default=None)
-        self._image_shape = None if self._image is None else images[self._image]
-        self._channels_first = self._image is not None and _is_channels_first(leaves[self._image].shape or ())
-        self._vectors = {path: space for path, space in leaves.items() if path != self._image}
-        fits_bytes = all(not isinstance(s, spaces.Box) or s.dtype in (np.uint8, np.bool_) for s in leaves.values())
+        found = {tuple(map(str, path)): (path, space) for path, space in leaves(env.observation_space)}
+        read = [part for part in parts or choose_parts(env.observation_space, {})[0] if part.reading != "left out"]
+        read.sort(key=lambda part: part.reading != "image")
+        self.readers = [Reader(part, *found[part.path]) for part in read]
+        kinds = [reader.space for reader in self.readers]
+        fits_bytes = all(not isinstance(s, spaces.Box) or s.dtype in (np.uint8, np.bool_) for s in kinds)
         self._dtype = np.uint8 if fits_bytes else np.float32
-        self._size = sum(spaces.flatdim(space) for space in leaves.values())
         low, high = (0, 255) if fits_bytes else (-np.inf, np.inf)
-        self.observation_space = spaces.Box(low, high, (self._size,), self._dtype)
+        self.observation_space = spaces.Box(low, high, (sum(map(spaces.flatdim, kinds)),), self._dtype)
 
     def describe(self, actions: int) -> EnvSpec:
-        vector_size = sum(spaces.flatdim(space) for space in self._vectors.values())
-        return EnvSpec(self._image_shape, int(vector_size), np.dtype(self._dtype).name, actions)
+        first = self.readers[0]
+        image = None if first.part.height_axis is None else image_shape(first.space.shape, first.part.height_axis)
+        vector_size = sum(spaces.flatdim(reader.space) for reader in self.readers if reader.part.reading != "image")
+        return EnvSpec(image, int(vector_size), np.dtype(self._dtype).name, actions)
 
     def observation(self, observation: Any) -> np.ndarray:
-        parts: list[Any] = [
-            spaces.flatten(space, reduce(getitem, path, observation)) for path, space in self._vectors.items()
-        ]
-        if self._image is not None:
-            image = np.asarray(reduce(getitem, self._image, observation))
-            parts.insert(0, (np.moveaxis(image, 0, -1) if self._channels_first else image).ravel())
-        flat = np.concatenate(parts, dtype=self._dtype, casting="unsafe")
-        if len(flat) != self._size:
-            raise ValueError(f"an observation has {len(flat)} values, but observation_space declares {self._size}")
+        """A new array, so an environment may go on to change the one that it returned."""
+        return np.concatenate([read(observation) for read in self.readers], dtype=self._dtype, casting="unsafe")
+
+
+class Reader:
+    """Takes one part out of observations, checks it against its space, and makes it flat."""
+
+    def __init__(self, part: Part, path: Path, space: Any) -> None:
+        self.part, self.space, self._path = part, space, path
+        self._what = f"the observation's {part.name}" if path else "an observation"
+        self.exact: np.ndarray | None = None  # the latest value, if its type is finer than the networks' float32
+        self._fine = isinstance(space, spaces.Box) and not np.can_cast(space.dtype, FLOAT32)
+        if part.reading == "category":
+            self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(INT64)
+            self._starts, self._offsets = np.ravel(space.start).astype(INT64), self._sizes.cumsum() - self._sizes
+            self._width = int(self._sizes.sum())
+
+    def __call__(self, observation: Any) -> np.ndarray:
+        try:
+            value = reduce(getitem, self._path, observation)
+        except (LookupError, TypeError):
+            raise BadInput(
+                f"The environment returned a {type(observation).__name__} with no {self.part.name} as an observation, "
+                "but observation_space declares that part. Make them agree."
+            ) from None
+        if self.part.reading == "category":
+            return self._one_hot(declared(value, self.space.shape, INT64, self._what).ravel())
+        array = declared(value, self.space.shape, self.space.dtype, self._what)
+        if isinstance(self.space, spaces.MultiBinary):
+            self._require(array, (array == 0) | (array == 1))
+        if self._fine:
+            self.exact, (array, lost) = array, convert(array, FLOAT32)
+            if lost is not None:
+                raise BadInput(
+                    f"The environment returned {lost} ({self.space.dtype}) in {self._what}, and the networks' float32 "
+                    "cannot hold that. Scale it down in the environment."
+                )
+        if axis := self.part.height_axis:
+            array = np.moveaxis(array, (axis, axis + 1), (0, 1))
+        return array.ravel()
+
+    def _one_hot(self, values: np.ndarray) -> np.ndarray:
+        index = values - self._starts
+        self._require(values, (index >= 0) & (index < self._sizes))
+        flat = np.zeros(self._width, np.uint8)
+        flat[self._offsets + index] = 1
         return flat
 
-
-def _leaves(space: spaces.Space, path: Path) -> Iterator[tuple[Path, spaces.Space]]:
-    if isinstance(space, spaces.Dict):
-        for key, inner in space.spaces.items():
-            yield from _leaves(inner, (*path, key))
-    elif isinstance(space, spaces.Tuple):
-        for index, inner in enumerate(space.spaces):
-            yield from _leaves(inner, (*path, index))
-    elif isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        yield path, space
-    elif not isinstance(space, spaces.Text) and not np.issubdtype(space.dtype or object, np.str_):
-        raise BadInput(f"Observations of the kind {space} have no fixed size. Wrap the environment to give a Box.")
-
-
-def _is_channels_first(shape: tuple[int, ...]) -> bool:
-    if len(shape) != 3:
-        return False
-    if (shape[0] == shape[1]) != (shape[1] == shape[2]) and min(shape[1], shape[2]) >= MIN_IMAGE_SIDE:
-        return shape[1] == shape[2]  # the two equal sides are the picture
-    return shape[0] < shape[2]
-
-
-def _image_shape(space: spaces.Space) -> tuple[int, int, int] | None:
-    """Height, width and channels, if the space is an image."""
-    if not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
-        return None
-    shape = (*space.shape[1:], space.shape[0]) if _is_channels_first(space.shape) else (*space.shape, 1)
-    return (shape[0], shape[1], shape[2]) if min(shape[:2]) >= MIN_IMAGE_SIDE else None
+    def _require(self, values: np.ndarray, allowed: np.ndarray) -> None:
+        if not allowed.all():
+            raise BadInput(
+                f"The environment returned {values[~allowed][0]} in {self._what}, but observation_space declares "
+                f"{self.part.space}, which cannot hold that. Make them agree."
+            )

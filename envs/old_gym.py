@@ -16,9 +16,8 @@ NO_INFO = "reset does not return (observation, info)"
 # What Python says where Gymnasium's own code meets such an environment.
 SIGNS = {
     r"unpack \(expected 5, got 4\)": FOUR_RESULTS,
-    r"reset\(\) got an unexpected keyword argument '(seed|options)'": "reset does not take seed and options",
     r"Gym is incompatible|must inherit from the gymnasium.Env|Expected env to be a": "it is not a gymnasium.Env",
-    r"is not an instance of Space.*|inherit from gym(nasium)?.Space": "a part of its space is not Gymnasium's",
+    r"is not an instance of Space|does not inherit from `gymnasium.Space": "a part of its space is not Gymnasium's",
 }
 
 
@@ -35,6 +34,8 @@ def refuse_old_gym(error: BaseException) -> None:
         return
     if frames[-1].name == "reset" and "unpack" in str(error):
         raise old_gym(NO_INFO) from error
+    if frames[-1].name == "reset" and re.search("unexpected keyword argument '(seed|options)'", str(error)):
+        raise old_gym("reset does not take seed and options") from error
     for pattern, sign in SIGNS.items():
         if re.search(pattern, str(error)):
             raise old_gym(sign) from error

@@ -37,6 +37,7 @@ class Progress:
     first_reward_frames: int | None = None  # when an actor first met a positive reward
     bandit_window: Window = field(default_factory=list)
     unearned_updates: int = 0  # made on steps that replay has lost, so that the rate limiter does not count them
+    env_errors: int = 0
 
     @property
     def earned_updates(self) -> int:

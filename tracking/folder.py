@@ -4,19 +4,23 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
 
 from ..config.errors import BadInput
 from ..config.resolve import validate
 from ..config.settings import MAX_ACTORS, Settings
+from ..config.spaces import UNRECORDED, Spaces
 from ..config.text import nest, read_file, to_toml
 from .files import write_atomically, write_json
 from .manifest import FORMAT_VERSION, describe_installation
 
 LIVE_STATES = ("starting", "filling", "training")
+_SPACES = TypeAdapter(Spaces)
 
 
 class RunFolder:
@@ -47,8 +51,11 @@ class RunFolder:
         return self._read_manifest()
 
     def settings(self) -> Settings:
-        self.manifest()
-        return validate(Settings, nest(read_file(self._config)))
+        try:
+            spaces = _SPACES.validate_python(self.manifest().get("spaces", UNRECORDED))
+        except ValidationError:
+            raise BadInput(f"Cannot read the spaces in {self._manifest}. Restore a copy of it.") from None
+        return validate(Settings, nest(read_file(self._config))).with_spaces(spaces)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -67,6 +74,7 @@ class RunFolder:
         """Write the settings, and for a new run the manifest. `chosen` names the settings that the user gave."""
         if not self.holds_run():
             facts = {"protocol": json.loads(json.dumps(protocol, default=str), parse_constant=str)}
+            facts |= {"spaces": asdict(settings.spaces)} if settings.spaces else {}
             write_json(self._manifest, describe_installation() | facts | {"chosen": list(chosen), "seed_slots": 0})
         write_atomically(self._config, to_toml(settings).encode())
 

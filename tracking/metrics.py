@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from statistics import fmean
 from typing import Any
@@ -23,10 +24,17 @@ MEASURES = ("coverage", "rooms", "positions", "keys")  # of exploration, in the 
 
 class Tracker:
     def __init__(
-        self, logs: Logs, progress: Progress, frames_per_step: int, started: float, settings: Settings | None = None
+        self,
+        logs: Logs,
+        progress: Progress,
+        frames_per_step: int,
+        started: float,
+        settings: Settings | None = None,
+        tell: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`started` is when this invocation began, by `time.monotonic`. With `settings`, it keeps their bandit."""
-        self._settings = settings
+        self._settings, self._tell = settings, tell
+        self._told: set[str] = set()  # the topics of the players' notes
         self._advises = settings is not None and (settings.bandit.enabled or settings.evaluator.mixture == "best")
         self.advice = advise(progress.bandit_window, settings) if settings and self._advises else None
         self._logs, self._progress, self._frames_per_step = logs, replace(progress), frames_per_step
@@ -77,6 +85,10 @@ class Tracker:
         if progress.first_reward_frames is None and report.first_reward_step is not None:
             progress.first_reward_frames = progress.frames + report.first_reward_step * self._frames_per_step
         progress.frames += report.steps * self._frames_per_step
+        progress.env_errors += report.env_errors
+        for topic in report.notes.keys() - self._told:
+            self._told.add(topic)
+            self._tell(report.notes[topic])
         progress.episodes += len(report.episodes)
         progress.bonus_statistics = report.bonus_statistics or progress.bonus_statistics
         if report.weights_version is not None:
@@ -115,6 +127,7 @@ class Tracker:
             means |= {f"bandit/share_{arm}": share for arm, share in enumerate(self.advice.shares)}
             means["bandit/best"] = self.advice.best
         self.last_metrics = {name: float(value) for name, value in (means | self._latest).items()}
+        self.last_metrics["env_errors"] = self._progress.env_errors
         if self._progress.first_reward_frames is not None:
             self.last_metrics["first_reward_frames"] = self._progress.first_reward_frames
         self._write("metrics", self.last_metrics)

@@ -32,6 +32,7 @@ def recovered_status(run: Path, settings: Settings) -> dict[str, Any]:
         "replay_ratio_target": settings.replay_ratio,
         **{key: getattr(progress, key) for key in ("frames", "updates", "episodes", "seconds", "first_reward_frames")},
         **{f"{source}_score": _score(episodes) for source, episodes in recent.items()},
+        "env_errors": progress.env_errors,
         "coverage": fmean(coverages) if coverages else None,
         "replay_ratio": progress.earned_updates * settings.batch_steps / earning if earning > 0 else 0.0,
         "replay_steps": len(sequences) * settings.replay.period,

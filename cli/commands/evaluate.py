@@ -39,6 +39,8 @@ def evaluate(
         return
     rows = {"environment": scores.env, "trained for": f"{scores.frames:,} frames", "mixture": str(scores.mixture)}
     rows |= {"first reward": first_reward(scores.first_reward_frames), "mean score": f"{scores.mean:,.2f}"}
+    if scores.env_errors:
+        rows["environment errors"] = f"{scores.env_errors:,}"
     if scores.human_normalised is not None:
         rows["human-normalised"] = f"{scores.human_normalised:.1%}"
     out.print(table(rows | {f"mean {key}": f"{value:,.6g}" for key, value in scores.info.items()}))

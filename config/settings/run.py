@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ..legacy.attributes import OldSettings
 from ..method import Method, own_sections
 from ..parts import ALGORITHMS, BONUSES, ENCODERS
+from ..spaces import Attached, Spaces
 from .exploration import BanditSettings, BonusSettings, MixtureSettings, NoiseSettings
 from .learning import LearnerSettings, ReplaySettings
 from .network import NetworkSettings
@@ -15,6 +16,7 @@ from .roles import ActorSettings, EvaluatorSettings, TrackingSettings
 from .types import Count, Positive, Section
 
 MAX_ACTORS = 4096
+Reading = Annotated[Literal["channels-first", "channels-last", "vector"], BeforeValidator(lambda x: str(x).lower())]
 
 
 class Settings(Section, OldSettings):
@@ -38,6 +40,8 @@ class Settings(Section, OldSettings):
     """Where the learner computes. auto takes a GPU if there is one."""
     env_args: dict[str, Any] = {}
     """Keywords for the environment, as --env-arg gives them."""
+    readings: dict[str, Reading] = {}
+    """By a part of the observation, in place of what its shape suggests: channels-first, channels-last or vector."""
     network: NetworkSettings = NetworkSettings()
     noise: NoiseSettings = NoiseSettings()
     mixtures: MixtureSettings = MixtureSettings()
@@ -48,6 +52,7 @@ class Settings(Section, OldSettings):
     actor: ActorSettings = ActorSettings()
     evaluator: EvaluatorSettings = EvaluatorSettings()
     tracking: TrackingSettings = TrackingSettings()
+    _attached: Attached = Attached()
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -82,6 +87,16 @@ class Settings(Section, OldSettings):
             ),
         }.items()
         yield from self.algorithm.misfits().items()
+
+    @property
+    def spaces(self) -> Spaces | None:
+        """Those of the run that these settings belong to. They are no setting, but every worker needs them."""
+        return self._attached.spaces
+
+    def with_spaces(self, spaces: Spaces | None) -> Self:
+        copy = self.model_copy()
+        copy._attached = Attached(spaces)
+        return copy
 
     @property
     def algorithm(self) -> Method:

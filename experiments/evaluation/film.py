@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -15,8 +15,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ...actors.evaluator import Evaluator
 from ...agents.messages import Episode
-from ...config.errors import RunFailure
-from ...envs.screens import screen, steps_per_second
+from ...config.errors import BadInput, RunFailure
+from ...envs.guard import time_limit
+from ...envs.screens import Camera, steps_per_second
 from ...tracking.files import check_suffix, writing
 
 CODECS = {".mp4": ("libx264", "yuv420p"), ".webm": ("libvpx-vp9", "yuv420p"), ".gif": ("gif", "rgb8")}
@@ -35,10 +36,20 @@ def check_format(output: Path) -> None:
         raise RunFailure(f"ffmpeg does not start: {error}. `ngu doctor` gives the fix.") from None
 
 
-def film(evaluator: Evaluator, bonus_statistics: dict[str, float], output: Path) -> Episode:
-    """Play one episode into `output`, which is replaced only by a whole film."""
+def film(evaluator: Evaluator, bonus_statistics: dict[str, float], output: Path, *, renders: bool = True) -> Episode:
+    """Play one episode into `output`, which is replaced only by a whole film. `renders` is as for `Camera`."""
+    while True:
+        with suppress(_Dropped):
+            return _take(evaluator, bonus_statistics, output, Camera(evaluator.player.envs, renders=renders))
+
+
+class _Dropped(Exception):
+    """The environment failed, and the episode that was being filmed is lost."""
+
+
+def _take(evaluator: Evaluator, statistics: dict[str, float], output: Path, camera: Camera) -> Episode:
     episodes: list[Episode] = []
-    suffix, frames = output.suffix.lower(), _frames(evaluator, bonus_statistics, episodes)
+    suffix, frames = output.suffix.lower(), _frames(evaluator, statistics, episodes, camera)
     with writing(output, "--video"), tempfile.TemporaryDirectory(prefix=".film", dir=output.parent) as scratch:
         first, (codec, colours), partial = next(frames), CODECS[suffix], Path(scratch, f"film{suffix}").absolute()
         writer = imageio_ffmpeg.write_frames(
@@ -61,25 +72,38 @@ def film(evaluator: Evaluator, bonus_statistics: dict[str, float], output: Path)
     return episodes[0]
 
 
-def _frames(evaluator: Evaluator, statistics: dict[str, float], episodes: list[Episode]) -> Iterator[Image.Image]:
-    """One for each observation, the last included. The episode goes into `episodes`."""
-    player, panel = evaluator.player, Panel()
+def _frames(
+    evaluator: Evaluator, statistics: dict[str, float], episodes: list[Episode], camera: Camera
+) -> Iterator[Image.Image]:
+    """One for each observation from the first that has a picture, the last included. The episode joins `episodes`."""
+    player, panel, room = evaluator.player, Panel(evaluator.player.reward_factor), 0
     while True:
-        picture = screen(player.envs, player.arrival.observation[0])
+        with time_limit(player.timeout):
+            picture = camera(player.arrival.observation[0])
         moment = evaluator.watch(statistics)
+        if player.arrival.dropped:
+            raise _Dropped
         episodes += moment.finished
-        yield _beside(picture, panel.draw(moment.rows[0], {name: part[0] for name, part in moment.bonus_parts.items()}))
+        figures = panel.draw(moment.rows[0], {name: part[0] for name, part in moment.bonus_parts.items()})
+        if picture is not None:
+            shown = _fitted(picture, room or MAX_SCREEN_WIDTH)
+            room = room or -(-shown.width // 16) * 16  # a later picture of another size has to fit in
+            yield _beside(shown, figures, room)
         if moment.rows["last"][0]:
-            return
+            break
+    if not room:
+        raise BadInput("There is nothing to film: render() gave no picture in a whole episode. Leave --video out.")
 
 
-def _beside(picture: np.ndarray, panel: Image.Image) -> Image.Image:
+def _fitted(picture: np.ndarray, room: int) -> Image.Image:
     height, width = picture.shape[:2]
-    zoom = min(HEIGHT / height, MAX_SCREEN_WIDTH / width)
+    zoom = min(HEIGHT / height, room / width)
     zoom = int(zoom) if zoom >= 2 else zoom
     size = max(round(width * zoom), 1), max(round(height * zoom), 16)
-    shown = Image.fromarray(picture).resize(size, Image.Resampling.NEAREST if zoom >= 2 else Image.Resampling.BILINEAR)
-    room = -(-shown.width // 16) * 16
+    return Image.fromarray(picture).resize(size, Image.Resampling.NEAREST if zoom >= 2 else Image.Resampling.BILINEAR)
+
+
+def _beside(shown: Image.Image, panel: Image.Image, room: int) -> Image.Image:
     frame = Image.new("RGB", (room + PANEL_WIDTH, HEIGHT), BACKGROUND)
     frame.paste(shown, ((room - shown.width) // 2, (HEIGHT - shown.height) // 2))
     frame.paste(panel, (room, 0))
@@ -89,14 +113,15 @@ def _beside(picture: np.ndarray, panel: Image.Image) -> Image.Image:
 class Panel:
     """The score so far, and the latest steps' intrinsic rewards."""
 
-    def __init__(self) -> None:
+    def __init__(self, reward_factor: float = 1.0) -> None:
+        self._reward_factor = reward_factor
         self._font, self._small = ImageFont.load_default(17), ImageFont.load_default(13)
         self._recent: deque[tuple[float, float]] = deque(maxlen=SHOWN_STEPS)  # intrinsic and extrinsic
         self._step, self._score = -1, 0.0
 
     def draw(self, row: np.void, parts: dict[str, float]) -> Image.Image:
         """`row` is the next step's `replay.sequence.ROW`."""
-        bonus, reward = float(row["intrinsic"]), float(row["reward"])
+        bonus, reward = float(row["intrinsic"]), float(row["reward"]) / self._reward_factor
         self._recent.append((bonus, reward))
         self._step, self._score = self._step + 1, self._score + reward
         image = Image.new("RGB", (PANEL_WIDTH, HEIGHT), BACKGROUND)

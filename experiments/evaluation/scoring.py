@@ -18,8 +18,9 @@ from ...config.errors import BadInput
 from ...config.settings import Settings
 from ...envs.atari import AtariGames
 from ...envs.baselines import human_normalised
+from ...envs.generators import globals_kept
 from ...envs.names import is_atari
-from ...envs.screens import with_rendering
+from ...envs.screens import find_rendering
 from ...envs.seeds import EVAL_SLOT, env_seeds
 from ...tracking.checkpoints import Checkpoint, Checkpoints
 from ...tracking.folder import RunFolder
@@ -41,6 +42,7 @@ class Scores:
     info: dict[str, float]
     first_reward_frames: int | None = None  # in training
     mixture: int = 0  # that played
+    env_errors: int = 0  # each one's episode was dropped, and another played
 
 
 def latest_checkpoint(run: Path, tell: Callable[[str], None]) -> Checkpoint:
@@ -71,6 +73,7 @@ def pick_mixture(wanted: int | str | None, settings: Settings, saved: Checkpoint
     return known[word]
 
 
+@globals_kept()
 def evaluate(
     run: Path,
     episodes: int,
@@ -82,10 +85,11 @@ def evaluate(
     video: Path | None = None,
 ) -> Scores:
     """With `video`, the first episode is filmed."""
-    settings = RunFolder(run).settings()
+    settings, rendering, errors = RunFolder(run).settings(), None, 0
     if video:
         check_format(video)
-        settings = with_rendering(settings)
+        rendering = find_rendering(settings, tell)
+        settings = rendering or settings
     saved = latest_checkpoint(run, tell)
     mixture, statistics = pick_mixture(mixture, settings, saved), saved.progress.bonus_statistics
     played: list[Episode] = []
@@ -95,9 +99,15 @@ def evaluate(
         games = range(len(played), len(played) + (min(left, MAX_GAMES) if atari and not filmed else 1))
         with closing(evaluator_of(settings, saved.weights(), seed, noisy=noisy, games=games)) as evaluator:
             evaluator.play(mixture)
-            for episode in _episodes(evaluator, statistics, len(games) if atari else left, filmed):
+            envs = evaluator.player.envs
+            for note in envs.notes:
+                tell(note)
+            for episode in _episodes(evaluator, statistics, len(games) if atari else left, filmed, bool(rendering)):
                 played.append(episode)
                 tell(f"Episode {len(played)} of {episodes}: score {episode.score:g} in {episode.length:,} steps")
+        if envs.faults.count:
+            errors += envs.faults.count
+            tell(f"{envs.faults.first}\nErrors in all: {errors:,}. The episodes that they broke off are left out.")
     infos: dict[str, list[float]] = defaultdict(list)
     for episode in played:
         for key, value in episode.info.items():
@@ -113,14 +123,17 @@ def evaluate(
         info={key: fmean(values) for key, values in infos.items()},
         first_reward_frames=saved.progress.first_reward_frames,
         mixture=mixture,
+        env_errors=errors,
     )
 
 
-def _episodes(evaluator: Evaluator, statistics: dict[str, float], count: int, video: Path | None) -> Iterator[Episode]:
+def _episodes(
+    evaluator: Evaluator, statistics: dict[str, float], count: int, video: Path | None, renders: bool
+) -> Iterator[Episode]:
     """An Atari game rests after its one episode, or else the short episodes would count more often than the long."""
     if video:
         count -= 1
-        yield film(evaluator, statistics, video)
+        yield film(evaluator, statistics, video, renders=renders)
     while count:
         ended = evaluator.step(statistics)
         if isinstance(games := evaluator.player.envs.envs, AtariGames):

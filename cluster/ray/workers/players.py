@@ -104,4 +104,4 @@ class EvaluatorWorker(Worker):
             report.episodes += evaluator.step(statistics)
             if time.monotonic() > deadline:
                 break
-        return report
+        return evaluator.player.add_news(report)
