@@ -127,7 +127,8 @@ class Tracker:
             means |= {f"bandit/share_{arm}": share for arm, share in enumerate(self.advice.shares)}
             means["bandit/best"] = self.advice.best
         self.last_metrics = {name: float(value) for name, value in (means | self._latest).items()}
-        self.last_metrics["env_errors"] = self._progress.env_errors
+        if self._progress.env_errors:
+            self.last_metrics["env_errors"] = self._progress.env_errors
         if self._progress.first_reward_frames is not None:
             self.last_metrics["first_reward_frames"] = self._progress.first_reward_frames
         self._write("metrics", self.last_metrics)
