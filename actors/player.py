@@ -84,7 +84,12 @@ class Player:
         self._length = np.where(there.first, 0, self._length + 1)
         return [
             Episode(
-                float(self._score[i]), int(self._length[i]), int(self.policy.mixture[i]), self._source, there.info(i)
+                float(self._score[i]),
+                int(self._length[i]),
+                int(self.policy.mixture[i]),
+                self._source,
+                there.info(i),
+                cut=not there.terminal[i],
             )
             for i in np.flatnonzero(there.last).tolist()
         ]

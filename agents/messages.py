@@ -34,6 +34,7 @@ class Episode:
     mixture: int
     source: str  # actor or evaluator
     info: dict[str, float]
+    cut: bool = False  # by a frame cap or a time limit, before it had ended
 
 
 @dataclass(frozen=True)

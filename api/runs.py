@@ -45,6 +45,7 @@ def train(
     env_args: Mapping[str, Any] | None = None,
     serial: bool = False,
     tell: Callable[[str], None] = print,
+    protocol: str | None = None,
 ) -> Path:
     """Train as `ngu train` does, resuming the run if there is one. Returns the run folder.
 
@@ -53,7 +54,7 @@ def train(
     """
     if minutes is not None and not 0 < minutes < math.inf:
         raise BadInput(f"minutes cannot be {minutes}: it should be above 0. Leave it out for no limit.")
-    named = {"agent": agent, "size": size, "seed": seed, "frames": frames}
+    named = {"agent": agent, "size": size, "seed": seed, "frames": frames, "protocol": protocol}
     chosen = fold_case(flatten(settings or {}), "settings") | flatten(env_args or {}, "env_args.")
     if twice := [key for key in named if key in chosen]:
         raise BadInput(f"settings cannot hold {twice[0]}. Give it as {twice[0]}=... instead.")
@@ -66,12 +67,20 @@ def train(
 
 
 def evaluate(
-    run: Place, episodes: int = 10, *, seed: int = 0, mixture: int | str | None = None, video: Place | None = None
+    run: Place,
+    episodes: int = 10,
+    *,
+    seed: int = 0,
+    mixture: int | str | None = None,
+    video: Place | None = None,
+    protocol: str | None = None,
 ) -> scoring.Scores:
     """Score the run's latest checkpoint, as `ngu eval` does."""
     if episodes < 1:
         raise BadInput(f"episodes cannot be {episodes}: it should be 1 or more.")
-    return scoring.evaluate(Path(run), episodes, seed, _quiet, mixture=mixture, video=Path(video) if video else None)
+    return scoring.evaluate(
+        Path(run), episodes, seed, _quiet, mixture=mixture, video=Path(video) if video else None, protocol=protocol
+    )
 
 
 def load(run: Place, *, mixture: int | str | None = None, seed: int = 0) -> "TrainedAgent":

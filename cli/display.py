@@ -87,6 +87,7 @@ def study_plan(study: "Study", left: int, room: str) -> dict[str, str]:
         "folder": str(study.folder),
         "environments": ", ".join(dict.fromkeys(run.settings.env for run in runs)),
         "agents": ", ".join(dict.fromkeys(run.settings.agent for run in runs)),
+        "protocol": "; ".join(dict.fromkeys(run.settings.protocol for run in runs if run.settings.protocol)),
         "variants": ", ".join(file.variants),
         "grid": "; ".join(f"{key} = {', '.join(values)}" for key, values in swept.items()),
         "seeds": ", ".join(map(str, file.seeds)),

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from ..config.errors import BadInput
 from ..config.layers import AGENTS, Layer, merge
 from ..config.legacy.settings import with_later_settings
+from ..config.protocols import preset
 from ..config.settings import Settings
 from ..config.text import read_file, read_pairs
 from ..tracking.folder import default_folder
@@ -36,6 +37,7 @@ class RunOptions:
     ] = None
     serial: Annotated[bool, Option("--serial", help="Run every role in this process, without Ray.")] = False
     address: Annotated[str | None, Option(metavar="HOST:PORT", help="Use the Ray cluster with this head.")] = None
+    protocol: Annotated[str | None, Option(help="For Atari: ngu (the default), sticky or atari100k.")] = None
 
     def settings(self, tell: Callable[[str], None]) -> tuple[Settings, list[str]]:
         """The settings, and the keys of those that the user gave."""
@@ -52,11 +54,14 @@ class RunOptions:
         if "env" in typed:
             raise BadInput("--set cannot choose the environment. Give it as the first argument.")
         typed |= {f"env_args.{key}": value for key, value in read_pairs(self.env_arg or [], "--env-arg").items()}
-        flags = {key: getattr(self, key) for key in ("agent", "size", "frames", "actors", "seed", "device")}
+        flags = {key: getattr(self, key) for key in ("agent", "size", "frames", "actors", "seed", "device", "protocol")}
         typed |= {key: value for key, value in flags.items() if value is not None}
         filed = read_file(self.config) if self.config else {}
         self._refuse_other_preset(filed, typed)
-        return [Layer("file", str(self.config), with_later_settings(filed, tell)), Layer("flag", "", typed)]
+        filed = with_later_settings(filed, tell)
+        if "protocol" in typed:  # it beats the file's rules, as any flag does
+            filed = {key: value for key, value in filed.items() if key not in preset("ngu")}
+        return [Layer("file", str(self.config), filed), Layer("flag", "", typed)]
 
     def folder(self, settings: Settings) -> Path:
         return self.run_dir or default_folder(settings)

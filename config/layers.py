@@ -5,16 +5,17 @@ from collections.abc import Collection, Iterator, Mapping
 from importlib import resources
 from typing import Any, NamedTuple
 
+from . import protocols
 from .errors import BadInput, suggest
 from .parts import ALGORITHMS
-from .text import flatten
+from .text import flatten, read_pairs
 
 SIZES = ("small", "paper")
 SUITES = ("atari", "gymnasium")
 
 
 class Layer(NamedTuple):
-    kind: str  # default, size, suite, preset, file or flag
+    kind: str  # default, size, suite, preset, protocol, file or flag
     name: str  # which one of that kind
     values: Mapping[str, Any]
 
@@ -32,7 +33,10 @@ AGENTS = {agent: preset for method in ALGORITHMS.names for agent, preset in _age
 
 
 def preset_layers(env: str, chosen: Mapping[str, Any], *, atari: bool) -> list[Layer]:
-    """The size, the suite and the environment; then, for each agent that this one is like and itself, its preset."""
+    """The size, the suite and the environment; then, for each agent that this one is like and itself, its preset.
+
+    Last comes the protocol, if one is chosen.
+    """
     agent, size = str(chosen.get("agent", "ngu")), _pick("size", chosen.get("size", "small"), SIZES)
     agent = agent if ":" in agent else _pick("agent", agent, AGENTS)
     suite, short = "atari" if atari else "gymnasium", env.rpartition(":")[2]
@@ -49,7 +53,18 @@ def preset_layers(env: str, chosen: Mapping[str, Any], *, atari: bool) -> list[L
         tuned_for = on_suite.get("bonus.kind")
         if tuned_for in (None, str(chosen.get("bonus.kind", tuned_for)).lower()):
             layers.append(Layer("preset", f"{name} at {size} on {suite}", on_suite))
+    if (protocol := chosen.get("protocol", "")) != "":
+        layers.append(protocol_layer(str(protocol), env, atari=atari))
     return [*layers, Layer("default", "", {"env": env, "agent": agent, "size": size})]
+
+
+def protocol_layer(name: str, env: str, *, atari: bool) -> Layer:
+    """`name` may list departures, as a run's own does: `sticky with noop_max=30`."""
+    family = _pick("protocol", protocols.family(name), protocols.RULES)
+    if not atari:
+        raise BadInput(f"The protocol {family} is for Atari games, and {env} is not one. Leave it out.")
+    departures = [f"env_args.{pair.strip()}" for pair in name.lower().partition(" with ")[2].split(" and ") if pair]
+    return Layer("protocol", family, protocols.preset(family) | read_pairs(departures, "--protocol"))
 
 
 def merge(layers: list[Layer]) -> dict[str, Any]:

@@ -26,9 +26,8 @@ def name_of(env_args: Mapping[str, Any], asked: str = "") -> str:
     """
     if not _NO_OPS.keys() <= env_args.keys():
         return ""
-    nearest = "sticky" if env_args["repeat_action_probability"] else "ngu"
-    if family(asked) == "atari100k":
-        nearest = "atari100k"
+    plain = "atari100k" if family(asked) == "atari100k" else "ngu"
+    nearest = "sticky" if env_args["repeat_action_probability"] else plain
     departures = [f"{key}={env_args[key]}" for key, value in RULES[nearest].items() if env_args[key] != value]
     return f"{nearest} with {' and '.join(departures)}" if departures else nearest
 

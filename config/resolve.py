@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from .errors import BadInput, suggest
-from .layers import Layer, merge, preset_layers
+from .layers import Layer, merge, preset_layers, protocol_layer
 from .legacy.settings import implied_bonus
 from .method import own_sections
+from .protocols import name_of
 from .settings import AtariProtocol, Settings
 from .text import USERS_KEY, flatten, nest
 from .unread import unread
@@ -57,6 +58,14 @@ def resolve(
     for key, reason in unread(settings, edited).items():
         tell(f"Warning: {settings.agent} never reads {key}, because {reason}.")
     return settings
+
+
+def played_under(trained: Settings, protocol: str, *, atari: bool) -> Settings:
+    """For scoring an agent by another protocol's rules. It keeps its actions, and no budget applies."""
+    rules = nest(protocol_layer(protocol, trained.env, atari=atari).values)["env_args"]
+    rules["full_action_space"] = trained.env_args["full_action_space"]
+    env_args = validate(AtariProtocol, rules, "env_args.").model_dump()
+    return trained.model_copy(update={"env_args": env_args, "protocol": name_of(env_args, protocol)})
 
 
 def layers_under(

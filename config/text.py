@@ -18,7 +18,8 @@ USERS_KEY = re.compile(r"(env_args|bonus\.args|network\.encoder_args)\.", re.IGN
 BARE_VALUE = re.compile(
     r"""  "{3}[\s\S]*?(?:"{3}|\Z) | '{3}[\s\S]*?(?:'{3}|\Z) | "(?:[^"\\\n]|\\.)*"? | '[^'\n]*'? | \#.*
         | (?<=frames) [ \t]*=[ \t]* (?P<grouped> \d{1,3}\.000 ) (?![ ]?\w)
-        | =[ \t]* (?: (?P<count> \d+ (?:\.\d+)? [ ]? [kmb] ) | (?P<switch> true | false ) ) \b """,
+        | (?P<lead> =[ \t]* | [\[,]\s* )
+          (?: (?P<count> \d+ (?:\.\d+)? [ ]? [kmb] ) | (?P<switch> true | false ) ) \b """,
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -82,8 +83,8 @@ def read_table(path: Path) -> dict[str, Any]:
 
 def _mend(match: re.Match[str]) -> str:
     if count := match["count"] or match["grouped"]:
-        return f'= "{count}"'
-    return f"= {match['switch'].lower()}" if match["switch"] else match[0]
+        return f'{match["lead"] or "= "}"{count}"'
+    return match["lead"] + match["switch"].lower() if match["switch"] else match[0]
 
 
 def read_pairs(pairs: Iterable[str], flag: str) -> dict[str, Any]:

@@ -55,7 +55,8 @@ def protocol(settings: Settings) -> dict[str, Any]:
     if not is_atari(settings.env):
         return dict(settings.env_args)
     fixed = {"screen": f"{SIDE}x{SIDE} grey", "action_repeat": REPEAT, "max_pool": True, "frame_stack": 1}
-    return fixed | {"life_loss_ends_episode": False, "reward_clipping": False} | settings.env_args
+    fixed |= {"life_loss_ends_episode": False, "reward_clipping": False}
+    return {"name": settings.protocol} | fixed | settings.env_args
 
 
 @dataclass(frozen=True)

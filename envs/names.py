@@ -71,7 +71,7 @@ def identify(text: str) -> EnvName:
 def resolve_named(text: str, chosen: Mapping[str, Any], tell: Callable[[str], None]) -> Settings:
     """The settings for the environment that `text` names. `tell` hears of whatever could mislead."""
     found = identify(text)
-    if found.note:
+    if found.note and not chosen.get("protocol"):
         tell(found.note)
     return resolve(found.name, chosen, atari=is_atari(found.name), tell=tell)
 
@@ -101,5 +101,5 @@ def _atari_game(text: str) -> EnvName | None:
     return EnvName(
         game,
         f"{text} implies another protocol; this run uses NGU's (repeat 4, no sticky actions, 30 no-ops) "
-        "unless you change it, as with --env-arg repeat_action_probability=0.25 for sticky actions.",
+        "unless you change it, as with --protocol sticky, which has repeat_action_probability=0.25.",
     )

@@ -26,12 +26,17 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="Film the first episode, as .mp4, .webm or .gif.")
     ] = None,
     as_json: AsJson = False,
+    protocol: Annotated[
+        str | None, typer.Option(help="For Atari: ngu, sticky or atari100k. Default: the run's own.")
+    ] = None,
 ) -> None:
     """Score a run's latest checkpoint."""
     from ...experiments.evaluation import scoring
 
     with redirect_stdout(sys.stderr):
-        scores = scoring.evaluate(run, episodes, seed, err.print, noisy=noise, mixture=mixture, video=video)
+        scores = scoring.evaluate(
+            run, episodes, seed, err.print, noisy=noise, mixture=mixture, video=video, protocol=protocol
+        )
     if video:
         err.print(f"The film is in {video}")
     if as_json:
@@ -39,6 +44,12 @@ def evaluate(
         return
     rows = {"environment": scores.env, "trained for": f"{scores.frames:,} frames", "mixture": str(scores.mixture)}
     rows |= {"first reward": first_reward(scores.first_reward_frames), "mean score": f"{scores.mean:,.2f}"}
+    if scores.cut:
+        others = "" if scores.mean_uncut is None else f"; the others' is {scores.mean_uncut:,.2f}"
+        rows["episodes cut"] = f"{scores.cut} of {len(scores.scores)} hit a limit, and the mean includes them{others}"
+    if scores.protocol:
+        moved = f", but trained under {scores.trained_protocol}" * (scores.protocol != scores.trained_protocol)
+        rows["protocol"] = scores.protocol + moved
     if scores.env_errors:
         rows["environment errors"] = f"{scores.env_errors:,}"
     if scores.human_normalised is not None:

@@ -3,11 +3,20 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from ..legacy.attributes import OldSettings
 from ..method import Method, own_sections
 from ..parts import ALGORITHMS, BONUSES, ENCODERS
+from ..protocols import ATARI_100K_FRAMES, family, name_of
 from ..spaces import Attached, Spaces
 from .exploration import BanditSettings, BonusSettings, MixtureSettings, NoiseSettings
 from .learning import LearnerSettings, ReplaySettings
@@ -42,6 +51,8 @@ class Settings(Section, OldSettings):
     """Keywords for the environment, as --env-arg gives them."""
     readings: dict[str, Reading] = {}
     """By a part of the observation, in place of what its shape suggests: channels-first, channels-last or vector."""
+    protocol: Annotated[str, Field(validate_default=True)] = ""
+    """On Atari: ngu, sticky or atari100k. It presets env_args, and its name then says how they depart from it."""
     network: NetworkSettings = NetworkSettings()
     noise: NoiseSettings = NoiseSettings()
     mixtures: MixtureSettings = MixtureSettings()
@@ -53,6 +64,11 @@ class Settings(Section, OldSettings):
     evaluator: EvaluatorSettings = EvaluatorSettings()
     tracking: TrackingSettings = TrackingSettings()
     _attached: Attached = Attached()
+
+    @field_validator("protocol")
+    @classmethod
+    def _name_follows_the_arguments(cls, asked: str, info: ValidationInfo) -> str:
+        return name_of(info.data.get("env_args", {}), asked)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -84,6 +100,9 @@ class Settings(Section, OldSettings):
             ),
             "The places bonus and network.foreground need scenes. Set network.scenes=64": (
                 not network.scenes and (network.foreground or self.bonus.kind == "places")
+            ),
+            f"The protocol atari100k ends at {ATARI_100K_FRAMES:,} frames. Lower frames, or use the protocol ngu": (
+                family(self.protocol) == "atari100k" and self.frames > ATARI_100K_FRAMES
             ),
         }.items()
         yield from self.algorithm.misfits().items()

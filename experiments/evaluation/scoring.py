@@ -15,6 +15,7 @@ from ...agents.messages import Episode, Weights
 from ...cluster.machine import use_threads
 from ...cluster.weights.channel import WeightStore
 from ...config.errors import BadInput
+from ...config.resolve import played_under
 from ...config.settings import Settings
 from ...envs.atari import AtariGames
 from ...envs.baselines import human_normalised
@@ -43,6 +44,10 @@ class Scores:
     first_reward_frames: int | None = None  # in training
     mixture: int = 0  # that played
     env_errors: int = 0  # each one's episode was dropped, and another played
+    protocol: str | None = None  # that these episodes were played under; None outside Atari
+    trained_protocol: str | None = None
+    cut: int = 0  # episodes that a frame cap or a time limit ended. `mean` includes them
+    mean_uncut: float | None = None  # of the others
 
 
 def latest_checkpoint(run: Path, tell: Callable[[str], None]) -> Checkpoint:
@@ -83,9 +88,11 @@ def evaluate(
     noisy: bool = False,
     mixture: int | str | None = None,
     video: Path | None = None,
+    protocol: str | None = None,
 ) -> Scores:
-    """With `video`, the first episode is filmed."""
-    settings, rendering, errors = RunFolder(run).settings(), None, 0
+    """With `video`, the first episode is filmed. `protocol` replaces the run's own."""
+    trained, rendering, errors = RunFolder(run).settings(), None, 0
+    settings = trained if protocol is None else played_under(trained, protocol, atari=is_atari(trained.env))
     if video:
         check_format(video)
         rendering = find_rendering(settings, tell)
@@ -104,7 +111,8 @@ def evaluate(
                 tell(note)
             for episode in _episodes(evaluator, statistics, len(games) if atari else left, filmed, bool(rendering)):
                 played.append(episode)
-                tell(f"Episode {len(played)} of {episodes}: score {episode.score:g} in {episode.length:,} steps")
+                cut = ", cut short" * episode.cut
+                tell(f"Episode {len(played)} of {episodes}: score {episode.score:g} in {episode.length:,} steps{cut}")
         if envs.faults.count:
             errors += envs.faults.count
             tell(f"{envs.faults.first}\nErrors in all: {errors:,}. The episodes that they broke off are left out.")
@@ -112,7 +120,7 @@ def evaluate(
     for episode in played:
         for key, value in episode.info.items():
             infos[key].append(value)
-    mean = fmean(episode.score for episode in played)
+    mean, uncut = fmean(episode.score for episode in played), [episode.score for episode in played if not episode.cut]
     return Scores(
         env=settings.env,
         frames=saved.progress.frames,
@@ -124,6 +132,10 @@ def evaluate(
         first_reward_frames=saved.progress.first_reward_frames,
         mixture=mixture,
         env_errors=errors,
+        protocol=settings.protocol or None,
+        trained_protocol=trained.protocol or None,
+        cut=len(played) - len(uncut),
+        mean_uncut=fmean(uncut) if uncut else None,
     )
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ...config.errors import BadInput
-from ...config.protocols import name_of
 from ...config.resolve import ADJUSTABLE
 from ...config.text import flatten
 from ...envs.atari import REPEAT
@@ -31,7 +30,7 @@ class Record:
         folder = RunFolder(path)
         self.path, self.variant, self.settings = path, variant, folder.settings()
         self.protocol: dict[str, Any] = folder.manifest()["protocol"]
-        self.protocol_name = name_of(self.settings.env_args)
+        self.protocol_name = self.settings.protocol
         self.state: str = folder.status()["state"] if folder.last_status() else "starting"
         self.measure, self._saved = MEASURES.get(self.settings.env, "score"), saved_evaluation(folder)
         self.evaluated_elsewhere = _under_another_protocol(_read_evaluation(folder))

@@ -42,6 +42,7 @@ class StudyFile(Section):
     episodes: Annotated[Count, Field(ge=0)] = 5
     settings: dict[str, Any] = Field(default_factory=dict)
     variants: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    protocol: str = ""
     grid: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -75,9 +76,11 @@ def read_study(path: Path) -> StudyFile:
 def plan(study: StudyFile, tell: Callable[[str], None] = print) -> list[PlannedRun]:
     """Seed by seed, so that a study that is part done already compares everything."""
     found = list(map(identify, study.envs))
-    for note in filter(None, (env.note for env in found)):
+    for note in filter(None, (env.note for env in found if not study.protocol)):
         tell(note)
     envs = [env.name for env in found]
+    if study.protocol and not any(map(is_atari, envs)):
+        raise BadInput(f"The protocol {study.protocol} is for Atari games, and the study has none. Leave it out.")
     shared = _settings(study.settings, "[settings]")
     variants = {name: shared | _settings(own, f"The variant {name}") for name, own in study.variants.items()}
     runs, points = [], _points(study)
@@ -86,7 +89,8 @@ def plan(study: StudyFile, tell: Callable[[str], None] = print) -> list[PlannedR
     ):
         given = variants.get(variant, shared) | point
         per_seed = [key for key, value in given.items() if value == SEED]
-        chosen = {"size": study.size} | given | dict.fromkeys(per_seed, seed)
+        protocol = {"protocol": study.protocol} if study.protocol and is_atari(env) else {}
+        chosen = {"size": study.size} | protocol | given | dict.fromkeys(per_seed, seed)
         chosen |= {"agent": agent, "seed": seed, "frames": study.frames}
         try:
             settings = resolve(env, chosen, atari=is_atari(env))

@@ -86,6 +86,11 @@ def test_a_grid_that_grows_or_is_respelt_keeps_its_runs_folders(tmp_path):
     assert sorted(after.values()) == sorted([(rate, ratio) for rate in (1e-4, 1e-3, 1e-2) for ratio in (1, 2)] * 2)
 
 
+def test_a_grids_values_are_typed_like_any_others(tmp_path):
+    runs = planned(tmp_path, CLEAN + "[grid]\nnoise.enabled = [True,\n  FALSE]\nreplay.capacity = [100k, 1M]")
+    assert [tuple(run.swept.values()) for run in runs[:4]] == [(on, n) for on in (True, False) for n in (10**5, 10**6)]
+
+
 def test_any_values_of_a_grid_get_short_harmless_folders_of_their_own(tmp_path):
     values = ["a/b", "a b", "A b", "../..", "迷" * 300, "迷" * 301, [1, 2], [12]]
     runs = planned(tmp_path, f"{CLEAN}[grid]\nenv_args.Map = {json.dumps(values)}")
