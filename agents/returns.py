@@ -12,7 +12,10 @@ RESCALE_EPSILON = 1e-3
 
 
 def rescale(z: Tensor) -> Tensor:
-    """h of Pohlen et al. (arXiv 1805.11593), in a form that keeps its digits near 0."""
+    """h(z) = sign(z) (sqrt(|z| + 1) - 1) + e z (Pohlen et al., arXiv 1805.11593), for values z of any shape.
+
+    This form keeps its digits near 0.
+    """
     return z / ((z.abs() + 1).sqrt() + 1) + RESCALE_EPSILON * z
 
 
@@ -29,7 +32,7 @@ def select(values: Tensor, action: Tensor) -> Tensor:
 
 
 def epsilon_greedy(q: Tensor, epsilon: float) -> Tensor:
-    """Action probabilities [..., A]."""
+    """Action probabilities [..., A] for values q [..., A]: `epsilon` is shared by all, and the best gets the rest."""
     floor = epsilon / q.shape[-1]
     return torch.full_like(q, floor).scatter_(-1, q.argmax(-1, keepdim=True), 1 - epsilon + floor)
 
@@ -44,7 +47,23 @@ def retrace(
     goes_on: Tensor,
     trace_lambda: float,
 ) -> Tensor:
-    """Retrace (Munos et al., arXiv 1606.02647). `behaviour` is the probability with which each action was taken."""
+    """Retrace's targets [T, ...] (Munos et al., arXiv 1606.02647, equation 3, as a recursion).
+
+        G_t = r_t + discount_t (V_{t+1} + c_{t+1} (G_{t+1} - Q(x_{t+1}, a_{t+1})))
+        V_t = sum_a pi(a | x_t) Q(x_t, a)        c_t = lambda min(1, pi(a_t | x_t) / mu_t)
+
+    Args:
+        q: [T + 1, ..., A], the target network's values Q.
+        policy: [T + 1, ..., A], pi.
+        action: [T, ...], a_t.
+        behaviour: [T, ...], mu_t, the probability with which that action was taken.
+        reward: [T, ...].
+        discount: [T, ...], 0 where the transition terminates.
+        goes_on: [T, ...], False where the return must bootstrap.
+        trace_lambda: lambda.
+    """
+    assert q.shape == policy.shape
+    assert len(q) == len(action) + 1 == len(reward) + 1
     trace = trace_lambda * (select(policy[:-1], action) / behaviour).clamp(max=1)
     next_trace = _next(trace) * goes_on
     value = (policy[1:] * q[1:]).sum(-1)
@@ -53,22 +72,49 @@ def retrace(
 
 
 def peng(value: Tensor, reward: Tensor, discount: Tensor, goes_on: Tensor, trace_lambda: float) -> Tensor:
-    """Peng's Q(lambda). `value` [T, ...] is that of the state which each transition reaches."""
+    """The targets [T, ...] of Peng's Q(lambda) (Peng and Williams, Machine Learning 22, 1996), which cuts no trace.
+
+        G_t = r_t + discount_t ((1 - lambda) V_{t+1} + lambda G_{t+1})
+
+    Args:
+        value: [T, ...], V_{t+1}, the value of the state that each transition reaches.
+        reward: [T, ...].
+        discount: [T, ...], 0 where the transition terminates.
+        goes_on: [T, ...], False where the return must bootstrap.
+        trace_lambda: lambda.
+    """
+    assert len(value) == len(reward)
     trace = trace_lambda * _next(torch.ones_like(reward)) * goes_on
     return _accumulate(reward + discount * (1 - trace) * value, discount * trace)
 
 
 def near_greedy(q: Tensor, action: Tensor, tolerance: float) -> Tensor:
-    """Whether the action after each transition is within `tolerance` of the best one's value, as a share of it.
+    """Whether Q(x, a) >= max Q(x) - kappa |max Q(x)| for the action after each transition, [T, ...].
 
     `peng` with its traces cut elsewhere is MEME's soft Watkins Q(lambda) (Kapturowski et al., arXiv 2209.07550).
+
+    Args:
+        q: [T + 1, ..., A].
+        action: [T, ...].
+        tolerance: kappa.
     """
     best = q[:-1].amax(-1)
     return _next(select(q[:-1], action) >= best - tolerance * best.abs())
 
 
 def n_step(value: Tensor, reward: Tensor, discount: Tensor, goes_on: Tensor, n: int) -> Tensor:
-    """n-step returns, shorter where the episode or the sequence ends first. `value` is as in `peng`."""
+    """n-step targets [T, ...] (Sutton and Barto, 2018, equation 7.1), shorter where an episode or the sequence ends.
+
+        G_t = r_t + discount_t r_{t+1} + ... + (discount_t ... discount_{t+n-1}) V_{t+n}
+
+    Args:
+        value: [T, ...], V_{t+1}, the value of the state that each transition reaches.
+        reward: [T, ...].
+        discount: [T, ...], 0 where the transition terminates.
+        goes_on: [T, ...], False where the return must bootstrap.
+        n: the most rewards in a target.
+    """
+    assert len(value) == len(reward)
     goes_on = goes_on & _next(torch.ones_like(goes_on))
     target = reward + discount * value
     for _ in range(min(n, len(reward)) - 1):

@@ -11,12 +11,13 @@ NoiseKind = Literal["factorised", "independent"]
 
 
 class NoisyLinear(nn.Module):
-    """y = (mu_w + sigma_w * eps_w) x + (mu_b + sigma_b * eps_b), with p inputs and q outputs.
+    """y = (mu_w + sigma_w * eps_w) x + (mu_b + sigma_b * eps_b), with p inputs and q outputs (equation 9).
 
     Noise is an argument and no part of the layer: draw it with `sample`, and hold it for as long as you like.
     """
 
     def __init__(self, inputs: int, outputs: int, kind: NoiseKind = "factorised") -> None:
+        """`inputs` is p and `outputs` q. The `kind` of noise also decides how mu and sigma start (section 3.2)."""
         super().__init__()
         self.kind = kind
         if kind == "factorised":
@@ -31,7 +32,8 @@ class NoisyLinear(nn.Module):
     def sample(self, rows: int, generator: torch.Generator | None = None) -> Tensor:
         """A separate draw for each of `rows` inputs.
 
-        Factorised: [rows, p + q], holding f(in) and then f(out). Independent: [rows, q, p + 1], the bias last.
+        Factorised: [rows, p + q], holding f(in) and then f(out), with f(x) = sign(x) sqrt(|x|). Then eps_w is
+        f(out) f(in)^T and eps_b is f(out) (equations 10 and 11). Independent: [rows, q, p + 1], the bias last.
         """
         q, p = self.weight_mu.shape
         shape = (rows, p + q) if self.kind == "factorised" else (rows, q, p + 1)
@@ -39,7 +41,7 @@ class NoisyLinear(nn.Module):
         return noise.abs().sqrt_().copysign_(noise) if self.kind == "factorised" else noise
 
     def forward(self, x: Tensor, noise: Tensor | None = None) -> Tensor:
-        """[..., rows, p] to [..., rows, q]. Without noise, mu alone is used."""
+        """x [..., rows, p] to [..., rows, q], under `noise` from `sample`. Without it, mu alone is used."""
         y = F.linear(x, self.weight_mu, self.bias_mu)
         if noise is None:
             return y
@@ -50,4 +52,5 @@ class NoisyLinear(nn.Module):
         return y + spread + self.bias_sigma * noise[..., -1]
 
     def sigma_bar(self) -> Tensor:
+        """The mean of |sigma_w|, by which the paper follows a layer's noise."""
         return self.weight_sigma.detach().abs().mean()

@@ -8,7 +8,12 @@ LADDER_RUNGS = 256
 
 
 def mixtures(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """beta [N] and gamma [N]. Mixture 0 exploits and the last explores; a lone one explores if there is a bonus."""
+    """beta [N] and gamma [N]. Mixture 0 exploits and the last explores; a lone one explores if there is a bonus.
+
+    By NGU's schedules (arXiv 2002.06038, appendix A), unless `mixtures.beta_ratio` asks for a geometric beta:
+
+        beta_j = beta sigmoid(10 (2j - (N - 2)) / (N - 2))        log(1 - gamma_j) is linear in j
+    """
     s, count = settings.mixtures, settings.mixtures.count
     top = s.beta * settings.bonus.enabled
     if count == 1:
@@ -20,4 +25,5 @@ def mixtures(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
 
 
 def epsilon_ladder(rungs: int = LADDER_RUNGS) -> np.ndarray:
+    """0.4^(1 + 7 i / (rungs - 1)), [rungs] (Ape-X: Horgan et al., arXiv 1803.00933, section 4.1)."""
     return 0.4 ** np.linspace(1, 8, rungs)

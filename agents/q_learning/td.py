@@ -42,7 +42,7 @@ class TemporalDifference(Values):
         return combined[torch.arange(len(q)), mixture] if self._mixtures > 1 else combined[:, 0]
 
     def errors(self, q: Tensor, q_choice: Tensor, q_target: Tensor, rows: Rows) -> Tensor:
-        """h(G_t) - Q(x_t, a_t), with the return G made of h^-1(Q_target) (NGU: arXiv 2002.06038, appendix E).
+        """h(G_t) - Q(x_t, a_t), with the return G made of h^-1(Q_target) (NGU: arXiv 2002.06038).
 
         Args:
             q: [T + 1, B, V * A], the outputs that are trained.
@@ -88,7 +88,7 @@ class TemporalDifference(Values):
         return returns.n_step(value, *steps, s.n_step)
 
     def steady(self, errors: Tensor, drift: Tensor | None, rows: Rows, *, learn: bool = False) -> tuple[Tensor, Tensor]:
-        """MEME's normalised errors and trust region (Kapturowski et al., arXiv 2209.07550, its parts B1 and A1).
+        """MEME's normalised errors and trust region (Kapturowski et al., arXiv 2209.07550).
 
         Args:
             errors: from `errors`.

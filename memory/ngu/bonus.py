@@ -19,6 +19,7 @@ from .episodic import EpisodicMemory, MeanDistance
 
 
 def lifelong_multiplier(standardised_error: Tensor, limit: float) -> Tensor:
+    """min(max(alpha, 1), L), with alpha = 1 + RND's `standardised_error` [N] (arXiv 2002.06038, equation 1)."""
     return (1 + standardised_error).clamp(1, limit)
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-CLUSTER_DISTANCE = 0.008
-PSEUDO_COUNT = 0.001
+CLUSTER_DISTANCE = 0.008  # xi
+PSEUDO_COUNT = 0.001  # c
 MAX_SIMILARITY = 8.0
 DISTANCE_HORIZON = 500_000
 
@@ -76,11 +76,19 @@ class EpisodicMemory(Rings):
     def __init__(
         self, envs: int, size: int, capacity: int, neighbours: int, kernel_epsilon: float, search: Search | None = None
     ) -> None:
+        """Each of `envs` memories holds `capacity` embeddings of `size`. `neighbours` is k."""
         super().__init__(envs, size, capacity, neighbours, search)
         self.distance, self._epsilon = MeanDistance(), kernel_epsilon
 
     def visit(self, embeddings: np.ndarray, first: np.ndarray) -> np.ndarray:
-        """The rewards [N] for embeddings [N, size], which are then stored. `first` [N] empties a memory beforehand."""
+        """The episodic rewards [N] (the paper's equations 2 and 3), over the k nearest squared distances d.
+
+            r = 1 / (sqrt(sum K) + c)        K = epsilon / (max(d / mean d - xi, 0) + epsilon)
+
+        Args:
+            embeddings: [N, size], which are stored afterwards.
+            first: [N], empties a memory beforehand. An empty memory pays 0.
+        """
         distances, found = self.add(embeddings, first)
         self.distance.update(distances[found])
         relative = distances / self.distance.mean if self.distance.mean > 0 else np.zeros_like(distances)
