@@ -46,7 +46,7 @@ class Player:
         faults = self.envs.faults
         if new := faults.count - self._errors_told:
             report.env_errors, self._errors_told = report.env_errors + new, faults.count
-            report.notes["error"] = f"{faults.first}\nIt was built again. Further errors are only counted."
+            report.notes["error"] = f"{faults.headline}\nIt was built again. Further errors are only counted."
         if advice := too_large(self._agent.settings, self._largest_reward, WARNED):
             report.notes["reward"] = f"Warning: {advice}"
         return report

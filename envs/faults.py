@@ -25,6 +25,10 @@ class Faults:
     first: str = ""  # the first error, with its traceback
     dropped: list[int] = field(default_factory=list)  # the environments that lost an episode in the latest step
 
+    @property
+    def headline(self) -> str:
+        return self.first.partition("\n")[0]
+
 
 class Rebuilding(gymnasium.Wrapper):
     """A step that fails gives the opening observation of a new environment, and says so in `faults`."""
@@ -52,13 +56,13 @@ class Rebuilding(gymnasium.Wrapper):
         return self._persist(self._begin_again)[0], 0.0, False, False, {}
 
     def close(self) -> None:
-        with suppress(Exception):  # it may be broken, and nothing more is wanted of it
+        with suppress(Exception), time_limit(self._build_seconds):  # it may be broken, and nothing more is wanted of it
             self.env.close()
 
     def _begin_again(self) -> tuple[Any, dict[str, Any]]:
         """With a new seed, since the old one could lead to the same error."""
+        self.close()
         with time_limit(self._build_seconds):
-            self.close()
             self.env = self._build()
             return self.env.reset(seed=int(self._seeds.integers(2**31)))
 
@@ -79,7 +83,7 @@ class Rebuilding(gymnasium.Wrapper):
             self._faults.first = self._faults.first or explain(error)
             self._in_a_row, self._good_steps = self._in_a_row + 1, 0
             if self._in_a_row >= self._limit:
-                raise EnvFailure(
-                    f"{explain(error)}\nIt fails nearly always: {self._limit} times in a row, with no episode finished."
-                ) from error
+                outcome = "no episode finished" if self._limit == MAX_IN_A_ROW else "no environment built"
+                verdict = f"It fails nearly always: {self._limit} times in a row, with {outcome}."
+                raise EnvFailure(f"{explain(error)}\n{verdict}") from error
             return None

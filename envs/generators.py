@@ -21,7 +21,8 @@ def seed_globals(seed: int) -> None:
 def seed_own(env: gymnasium.Env, seed: int) -> None:
     """Its spaces' generators, and `np_random`, which a `reset` that forgets to call `super` leaves unseeded."""
     inner = env.unwrapped
-    gymnasium.Env.reset(inner, seed=seed)
+    if isinstance(inner.np_random, np.random.Generator):  # one of another kind has other methods, and has to stay
+        gymnasium.Env.reset(inner, seed=seed)
     found = [getattr(owner, name, None) for owner in (env, inner) for name in ("action_space", "observation_space")]
     for space, own in zip(found, np.random.SeedSequence([seed, 2]).generate_state(4).tolist(), strict=True):
         if isinstance(space, gymnasium.Space):

@@ -62,6 +62,7 @@ class Reader:
             self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(INT64)
             self._starts, self._offsets = np.ravel(space.start).astype(INT64), self._sizes.cumsum() - self._sizes
             self._width = int(self._sizes.sum())
+            self._plain = range(self._starts[0], self._starts[0] + self._width) if not space.shape else range(0)
 
     def __call__(self, observation: Any) -> np.ndarray:
         try:
@@ -72,7 +73,7 @@ class Reader:
                 "but observation_space declares that part. Make them agree."
             ) from None
         if self.part.reading == "category":
-            return self._one_hot(declared(value, self.space.shape, INT64, self._what).ravel())
+            return self._one_hot(value)
         array = declared(value, self.space.shape, self.space.dtype, self._what)
         if isinstance(self.space, spaces.MultiBinary):
             self._require(array, (array == 0) | (array == 1))
@@ -87,10 +88,14 @@ class Reader:
             array = np.moveaxis(array, (axis, axis + 1), (0, 1))
         return array.ravel()
 
-    def _one_hot(self, values: np.ndarray) -> np.ndarray:
+    def _one_hot(self, value: Any) -> np.ndarray:
+        flat = np.zeros(self._width, np.uint8)
+        if isinstance(value, int | np.integer) and int(value) in self._plain:  # the usual case, which needs no arrays
+            flat[int(value) - self._plain.start] = 1
+            return flat
+        values = declared(value, self.space.shape, INT64, self._what).ravel()
         index = values - self._starts
         self._require(values, (index >= 0) & (index < self._sizes))
-        flat = np.zeros(self._width, np.uint8)
         flat[self._offsets + index] = 1
         return flat
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from numbers import Real
 from typing import Any
@@ -40,9 +40,8 @@ def find_rendering(settings: Settings, tell: Callable[[str], None]) -> Settings 
     with guarded(settings.actor.timeout_seconds * START_FACTOR), closing(make_envs(settings, 1)) as envs:
         modes, image = _declared_modes(_first(envs)), envs.spec.image_shape
     promised, faults = _picture_modes(modes), []
-    tried = promised or [USUAL_MODE] * (not modes and "render_mode" in constructor_defaults(registration(settings.env)))
-    asking = [settings.model_copy(update={"env_args": settings.env_args | {"render_mode": mode}}) for mode in tried]
-    for candidate in [*asking, settings] if promised or not modes else []:
+    for arguments in _ways(promised, constructor_defaults(registration(settings.env))) if promised or not modes else []:
+        candidate = settings.model_copy(update={"env_args": settings.env_args | arguments})
         try:
             with time_limit(settings.actor.timeout_seconds * START_FACTOR):
                 _try_rendering(candidate)
@@ -116,6 +115,16 @@ def _declared_modes(env: gymnasium.Env) -> list[str]:
 def _picture_modes(modes: list[str]) -> list[str]:
     found = [mode for mode in dict.fromkeys(modes) if any(word in mode for word in ("rgb", "array", "gray", "grey"))]
     return sorted(found, key=lambda mode: (mode != USUAL_MODE, "rgb" not in mode))
+
+
+def _ways(promised: list[str], defaults: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Arguments that may make an environment render: Gymnasium's own, then none, then any that is named like it."""
+    for mode in promised or [USUAL_MODE] * ("render_mode" in defaults):
+        yield {"render_mode": mode}
+    yield {}
+    for name, default in defaults.items() if promised else ():
+        if name != "render_mode" and ("render" in name or name == "mode") and default in (None, "human", False):
+            yield {name: True if default is False else promised[0]}
 
 
 def _render(env: gymnasium.Env) -> np.ndarray | None:

@@ -46,7 +46,7 @@ def declared(value: Any, shape: tuple[int, ...], dtype: np.dtype, what: str) -> 
     cast, lost = convert(array, dtype)
     if lost is not None:
         raise BadInput(
-            f"The environment returned {lost} ({array.dtype}) in {what}, but observation_space declares {dtype}, "
+            f"The environment returned {lost!s} ({array.dtype}) in {what}, but observation_space declares {dtype}, "
             "which cannot hold that. Declare a type that can, or convert the values in the environment."
         )
     return cast

@@ -115,7 +115,7 @@ def evaluate(
                 tell(f"Episode {len(played)} of {episodes}: score {episode.score:g} in {episode.length:,} steps{cut}")
         if envs.faults.count:
             errors += envs.faults.count
-            tell(f"{envs.faults.first}\nErrors in all: {errors:,}. The episodes that they broke off are left out.")
+            tell(f"{envs.faults.headline}\nErrors in all: {errors:,}. The episodes that they broke off are left out.")
     infos: dict[str, list[float]] = defaultdict(list)
     for episode in played:
         for key, value in episode.info.items():

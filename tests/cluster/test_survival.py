@@ -28,15 +28,14 @@ def assert_curves_only_advance(run):
         assert all(later[key] - earlier[key] >= least for earlier, later in pairwise(rows)), key
 
 
-@pytest.mark.parametrize(("how", "error"), [("crash", "OSError: the simulator fell over"), ("hang", "hung for 1 s")])
-def test_an_environment_is_restarted_a_few_times_and_then_its_error_ends_the_run(ngu, tmp_path, how, error):
-    options = ["train", *FLAKY, "--serial", "--run-dir", "run", "--env-arg", f"how={how}"]
+def test_a_hung_environment_is_restarted_a_few_times_and_then_ends_the_run(ngu, tmp_path):
+    options = ["train", *FLAKY, "--serial", "--run-dir", "run", "--env-arg", "how=hang"]
     done = ngu(*options, *tickets(tmp_path / "tickets", 2), "--frames", 3000)
     assert (done.status, done.out.count("Restarting actor-0")) == (0, 2)
     assert json.loads(ngu("status", "run", "--json").out)["restarts"] == 2
     failed = ngu(*options, *tickets(tmp_path / "tickets", 5), "--frames", "1M")
     assert (failed.status, len(list(Path("tickets").iterdir()))) == (1, 1)
-    assert error in failed.err
+    assert "hung for 1 s" in failed.err
     assert "in step (" in failed.err
     assert "toys.py" in failed.err
 
@@ -147,10 +146,12 @@ def test_a_ray_run_scales_and_outlives_each_of_its_processes(tmp_path, ngu):
             assert pids(after, "actor") == pids(status, "actor")
             status = after
         assert status["replay_ratio"] == pytest.approx(0.5, rel=0.1)
-        tickets(tmp_path / "tickets", 9)
-        os.kill(*pids(status, "actor"), signal.SIGKILL)  # its successors' environments reach their 300th step
+        tickets(tmp_path / "tickets", 3)
+        os.kill(*pids(status, "actor"), signal.SIGKILL)  # its successor's environments reach their 300th step
+        assert run.until(lambda s: s["env_errors"] == 3)["restarts"] == 5
+        (tmp_path / "tickets").rmdir()
         assert run.wait() == 1, run.output
         wait_for(lambda: not run.processes(), "the processes to end", 30)
     assert "the simulator fell over" in run.status()["error"]
-    assert "Traceback" not in run.output
+    assert 'in step\n    raise OSError("the simulator fell over")' in run.output
     assert_curves_only_advance(run.folder)

@@ -42,7 +42,7 @@ def test_a_dropped_episode_is_cut_at_its_last_real_observation(script):
 def test_a_run_and_its_evaluation_outlive_errors_and_count_them(ngu):
     flaky = ["unruly:Stumbling-v0", "--env-arg", "step=0.05", "--env-arg", "reset=0.2", *SHORT]
     result = ngu("train", *flaky, "--frames", 400)
-    assert (result.status, result.out.count("TimeoutError: the simulator stumbled\nTraceback")) == (0, 1)
+    assert (result.status, result.out.count("TimeoutError: the simulator stumbled")) == (0, 1)
     status = json.loads(ngu("status", "run", "--json").out)
     assert (status["restarts"], status["env_errors"]) == (0, rows_of("run/metrics.jsonl")[-1]["env_errors"])
     assert 25 < status["env_errors"] < 80  # about 21 in steps, and 26 in resets

@@ -65,6 +65,7 @@ def if_mode(wanted, picture=ORANGE):
         ),
         ("Scripted", {"render": if_mode("rgb_array"), "metadata": RGB}),
         ("Scripted", {"render": lambda _: ORANGE}),
+        ("Switched", {"render": lambda env: ORANGE if env.draws else None, "metadata": RGB}),
         ("Scripted", {"render": lambda _: ORANGE, "render_mode": "rgb_array"}),
         (
             "Scripted",

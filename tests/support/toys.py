@@ -116,7 +116,10 @@ class Spaces(gymnasium.Env):
 
 
 class Flaky(Recall):
-    """Fails at its 300th step, past the start-up trial, for as long as it can take a file out of `tickets`."""
+    """Fails at its 300th step, past the start-up trial, for as long as it can take a file out of `tickets`.
+
+    Without that folder, every step fails.
+    """
 
     def __init__(self, tickets, how="crash"):
         super().__init__()
@@ -124,6 +127,8 @@ class Flaky(Recall):
 
     def step(self, action):
         self.lifetime += 1
+        if not self.tickets.exists():
+            raise OSError("the simulator fell over")
         if self.lifetime == 300 and (ticket := next(self.tickets.iterdir(), None)):
             ticket.unlink()
             if self.how == "crash":

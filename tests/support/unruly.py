@@ -44,6 +44,14 @@ class Moded(Scripted):
         super().__init__()
 
 
+class Switched(Scripted):
+    """Renders only if its own argument says so."""
+
+    def __init__(self, do_render=False):
+        self.draws = do_render
+        super().__init__()
+
+
 class Stumbling(Scripted):
     """Each step and reset fails with that chance, and a failed one is of no more use."""
 
@@ -75,7 +83,7 @@ class Careless(Scripted):
         return self.offset + sum(draws) + self.action_space.sample()
 
 
-for env in (Scripted, Moded, Stumbling, Careless):
+for env in (Scripted, Moded, Switched, Stumbling, Careless):
     gymnasium.register(f"{env.__name__}-v0", env)
 gymnasium.register("Ram-v0", "ale_py.env:AtariEnv", kwargs={"game": "asterix", "obs_type": "ram", "frameskip": 2})
 gymnasium.register(
