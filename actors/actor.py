@@ -12,6 +12,7 @@ from ..envs.make import make_envs
 from ..replay.sequence import Parcel
 from .follower import FetchWeights, Follower
 from .player import Player
+from .vitals import Vitals
 
 
 class Actor:
@@ -28,6 +29,7 @@ class Actor:
         self._fetches = settings.has_replay
         self._settings = settings
         self._report = PlayReport()
+        self._vitals = Vitals(self.weights.agent.q, envs.spec.actions)
 
     def heed(self, advice: Advice | None) -> None:
         """Draw the next episodes' mixtures as the bandit says."""
@@ -46,7 +48,10 @@ class Actor:
             self.weights.tick()
         if wandering := self.player.policy.wandering:
             wandering.always = self.weights.version < self._settings.random_updates
-        moment = self.player.step()
+        with self._vitals.watching():
+            moment = self.player.step()
+        self._report.vitals += filter(None, [self._vitals.read(moment.q)])
+        self._report.largest_reward = max(self._report.largest_reward, float(abs(moment.rows["reward"]).max()))
         self._report.steps += int((~moment.rows["last"]).sum())
         if self._report.first_reward_step is None and (self.player.arrival.reward > 0).any():
             self._report.first_reward_step = self._report.steps

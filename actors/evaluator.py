@@ -1,16 +1,14 @@
-"""The evaluator: one environment, played slowly with the mixture that `evaluator.mixture` names.
-
-It takes new weights in mid-episode as actors do, because one of its episodes may span much of a run.
-"""
+"""The evaluator: plays without exploring, with the mixture that `evaluator.mixture` names."""
 
 import numpy as np
 
 from ..agents.agent import Agent
 from ..agents.exploration.bandit import Advice
-from ..agents.messages import Episode
+from ..agents.messages import Episode, Weights
 from ..agents.policy import Behaviour
 from ..agents.window import Moment
 from ..config.settings import Settings
+from ..envs.atari import AtariGames
 from ..envs.guard import START_FACTOR, guarded
 from ..envs.make import make_envs
 from .follower import FetchWeights, Follower
@@ -20,11 +18,29 @@ from .player import Player
 class Evaluator:
     def __init__(self, settings: Settings, seeds: np.ndarray, fetch: FetchWeights, *, noisy: bool = False) -> None:
         """`seeds` is [1], or [N] for N environments that play one episode each."""
-        behaviour = Behaviour.evaluated(settings, noisy=noisy)
+        if settings.network.precision == "auto":  # so that a score, and an export's, is the same on any machine
+            settings = settings.model_copy(
+                update={"network": settings.network.model_copy(update={"precision": "float32"})}
+            )
+        self.settings, self._behaviour = settings, Behaviour.evaluated(settings, noisy=noisy)
+        self._random, self._follows = np.random.default_rng(seeds), True
         with guarded(settings.actor.timeout_seconds * START_FACTOR):
             envs = make_envs(settings, len(seeds), seed=int(seeds[0]))
         self._weights = Follower(Agent(settings, envs.spec), fetch)
-        self.player = Player(self._weights.agent, envs, seeds, behaviour, "evaluator")
+        self.player = Player(self._weights.agent, envs, seeds, self._behaviour, "evaluator")
+
+    def begin(self, weights: Weights) -> None:
+        """Start new episodes with new seeds, and from now on play these weights and no newer ones."""
+        self._weights.take(weights)
+        self._follows, envs = False, self.player.envs
+        if isinstance(envs.envs, AtariGames):
+            envs.envs.resting.clear()
+        self.player.restart(self._random.integers(2**31, size=envs.count), self._behaviour)
+
+    def rest(self, envs: list[int]) -> None:
+        """These have played their episode. Atari games then stand still, at no cost."""
+        if isinstance(games := self.player.envs.envs, AtariGames):
+            games.resting.update(envs)
 
     def heed(self, advice: Advice | None) -> None:
         """Play the best mixture from the next episode on, if the settings ask for that."""
@@ -41,7 +57,8 @@ class Evaluator:
 
     def watch(self, bonus_statistics: dict[str, float]) -> Moment:
         """As `step`, returning all that was made of the observation."""
-        self._weights.tick()
+        if self._follows:
+            self._weights.tick()
         if self.player.arrival.first.all():
             self.player.scorer.refresh()
             self.player.scorer.restore(bonus_statistics)

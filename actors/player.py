@@ -19,17 +19,22 @@ MAX_REWARD = float(np.finfo(np.float32).max)
 class Player:
     def __init__(self, agent: Agent, envs: EnvBatch, seeds: np.ndarray, behaviour: Behaviour, source: str) -> None:
         self.envs = envs
+        self.timeout = agent.settings.actor.timeout_seconds
+        self._agent, self._source = agent, source
+        self.reward_factor = agent.settings.learner.reward_factor
+        self._errors_told, self._largest_reward = 0, 0.0
+        self.restart(seeds, behaviour)
+
+    def restart(self, seeds: np.ndarray, behaviour: Behaviour) -> None:
+        """Begin an episode everywhere, with nothing remembered."""
+        agent, envs = self._agent, self.envs
         random = np.random.default_rng([agent.settings.seed, *seeds])
         self.policy = agent.algorithm.policy(agent, behaviour, envs.count, random)
         self.scorer = agent.bonus.scorer(envs.count)
-        self.timeout = agent.settings.actor.timeout_seconds
         with guarded(self.timeout * START_FACTOR):
             self.arrival = envs.reset(seeds)
-        self._agent, self._source = agent, source
         self.action, self._probability = np.zeros(envs.count, np.int64), np.ones(envs.count)
         self._score, self._length = np.zeros(envs.count), np.zeros(envs.count, np.int64)
-        self.reward_factor = agent.settings.learner.reward_factor
-        self._errors_told, self._largest_reward = 0, 0.0
 
     def step(self) -> Moment:
         """Decide, and move on to the next observations."""

@@ -1,6 +1,9 @@
 """What the roles hand to each other and to the driver. None of it needs torch."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
@@ -37,6 +40,14 @@ class Episode:
     cut: bool = False  # by a frame cap or a time limit, before it had ended
 
 
+def mean_info(episodes: Iterable[Episode]) -> dict[str, float]:
+    values: dict[str, list[float]] = defaultdict(list)
+    for episode in episodes:
+        for key, value in episode.info.items():
+            values[key].append(value)
+    return {key: fmean(each) for key, each in values.items()}
+
+
 @dataclass(frozen=True)
 class LearnerReport:
     updates: int  # in all
@@ -45,6 +56,7 @@ class LearnerReport:
     latest: dict[str, float]
     waiting: bool = False  # for the actors, for much of the time
     counts: dict[str, int] = field(default_factory=dict)  # of the updates in each sum; by default all the new ones
+    busy_seconds: float = 0.0  # that the new updates took
 
 
 @dataclass
@@ -60,6 +72,10 @@ class PlayReport:
     first_reward_step: int | None = None  # how many of `steps` it took to reach a positive reward
     env_errors: int = 0
     notes: dict[str, str] = field(default_factory=dict)  # for the user, who hears the first on each topic
+    vitals: list[dict[str, float]] = field(default_factory=list)  # an actor's readings of its network
+    largest_reward: float = 0.0  # whatever its sign, after `learner.reward_factor`
+    evaluated_steps: int = 0
+    verdict: list[Episode] | None = None  # all the episodes of an evaluation that has just ended
 
 
 Report = LearnerReport | PlayReport

@@ -4,17 +4,34 @@ from ..config.errors import BadInput, RunFailure
 from ..experiments.evaluation.scoring import Scores
 from ..models.noisy import NoisyLinear
 from .bonus import NGUBonus
-from .runs import TrainedAgent, evaluate, load, train
+from .runs import (
+    Evaluation,
+    HealthWarning,
+    LoggedEpisode,
+    TrainedAgent,
+    evaluate,
+    evaluations,
+    export,
+    health,
+    load,
+    train,
+)
 from .studies import report, study
 
 __all__ = [
     "BadInput",
+    "Evaluation",
+    "HealthWarning",
+    "LoggedEpisode",
     "NGUBonus",
     "NoisyLinear",
     "RunFailure",
     "Scores",
     "TrainedAgent",
     "evaluate",
+    "evaluations",
+    "export",
+    "health",
     "load",
     "report",
     "study",

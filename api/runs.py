@@ -1,28 +1,26 @@
 """Training, scoring and acting from Python."""
 
 import math
-from collections.abc import Callable, Mapping
-from contextlib import closing
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-import numpy as np
-import torch
-
 from ..cluster import training
+from ..cluster.listeners import Callbacks, LoggedEpisode
+from ..cluster.status import Status
 from ..config.errors import BadInput
-from ..config.settings import Settings
 from ..config.text import as_stored, flatten, fold_case
-from ..envs.batch import Arrival
 from ..envs.generators import globals_kept
-from ..envs.gym import translators
-from ..envs.make import make_plain
 from ..envs.names import resolve_named
-from ..envs.values import number
 from ..experiments.evaluation import scoring
+from ..experiments.evaluation.trained import TrainedAgent
 from ..tracking.folder import RunFolder, default_folder
+from ..tracking.health import HealthWarning, warnings_of
+from ..tracking.kept import Evaluation
+from ..tracking.logs import read_log
+from ..tracking.services import tracker_settings
 
 Place = str | PathLike[str]
 
@@ -46,22 +44,45 @@ def train(
     serial: bool = False,
     tell: Callable[[str], None] = print,
     protocol: str | None = None,
+    init_from: Place | None = None,
+    init_checkpoint: int | str = "last",
+    change: Mapping[str, Any] | None = None,
+    track: str | Iterable[str] = (),
+    on_episode: Callable[[LoggedEpisode], object] | None = None,
+    on_evaluation: Callable[[Evaluation], object] | None = None,
 ) -> Path:
     """Train as `ngu train` does, resuming the run if there is one. Returns the run folder.
 
     `settings` are those of `--set`, as in `{"noise.enabled": False}`. Call it from the main thread: Ctrl-C then saves,
-    and raises KeyboardInterrupt.
+    and raises KeyboardInterrupt. The two callbacks run in this process, and one that returns True stops the run.
     """
     if minutes is not None and not 0 < minutes < math.inf:
         raise BadInput(f"minutes cannot be {minutes}: it should be above 0. Leave it out for no limit.")
     named = {"agent": agent, "size": size, "seed": seed, "frames": frames, "protocol": protocol}
     chosen = fold_case(flatten(settings or {}), "settings") | flatten(env_args or {}, "env_args.")
+    chosen |= tracker_settings([track] if isinstance(track, str) else track)
     if twice := [key for key in named if key in chosen]:
         raise BadInput(f"settings cannot hold {twice[0]}. Give it as {twice[0]}=... instead.")
     chosen = as_stored({key: value for key, value in named.items() if value is not None} | chosen)
     wanted = resolve_named(env, chosen, tell)
     folder = default_folder(wanted) if run_dir is None else Path(run_dir)
-    if training.train(wanted, list(chosen), training.Invocation(folder, minutes, serial), tell, _quiet) is not None:
+    invocation = training.Invocation(
+        folder,
+        minutes,
+        serial,
+        init_from=None if init_from is None else Path(init_from),
+        init_checkpoint=init_checkpoint,
+        change=as_stored(fold_case(flatten(change or {}), "change")),
+        callbacks=Callbacks(on_episode, on_evaluation),
+    )
+    told: set[str] = set()
+
+    def show(status: Status) -> None:
+        for warning in (warning for warning in status.warnings if warning.name not in told):
+            told.add(warning.name)
+            tell(f"Warning: {warning}")
+
+    if training.train(wanted, list(chosen), invocation, tell, show) is not None:
         raise KeyboardInterrupt
     return folder
 
@@ -74,52 +95,39 @@ def evaluate(
     mixture: int | str | None = None,
     video: Place | None = None,
     protocol: str | None = None,
+    checkpoint: int | str = "last",
 ) -> scoring.Scores:
-    """Score the run's latest checkpoint, as `ngu eval` does."""
+    """Score the run's weights, as `ngu eval` does. The result's `checkpoint` says which played."""
     if episodes < 1:
         raise BadInput(f"episodes cannot be {episodes}: it should be 1 or more.")
+    film = Path(video) if video else None
     return scoring.evaluate(
-        Path(run), episodes, seed, _quiet, mixture=mixture, video=Path(video) if video else None, protocol=protocol
+        Path(run), episodes, seed, _quiet, mixture=mixture, video=film, protocol=protocol, checkpoint=checkpoint
     )
 
 
-def load(run: Place, *, mixture: int | str | None = None, seed: int = 0) -> "TrainedAgent":
-    """The agent in the run's latest checkpoint. `mixture` is as for `ngu eval`, and `seed` drives its random steps."""
-    return TrainedAgent(Path(run), mixture, seed)
+def load(
+    run: Place, *, mixture: int | str | None = None, seed: int = 0, checkpoint: int | str = "last"
+) -> TrainedAgent:
+    """The run's agent. `mixture` and `checkpoint` are as for `ngu eval`, and `seed` drives its random steps."""
+    return TrainedAgent(Path(run), mixture, seed, checkpoint, warnings.warn)
 
 
-class TrainedAgent:
-    """Plays one episode at a time, on the CPU, as `ngu eval` would. `reset` it between episodes."""
+def export(
+    run: Place, file: Place, *, checkpoint: int | str = "last", mixture: int | str | None = None
+) -> dict[str, Any]:
+    """Write the policy as an ONNX file, as `ngu export` does. Returns the file's metadata."""
+    from ..experiments.export.file import export
 
-    @globals_kept()
-    def __init__(self, run: Path, mixture: int | str | None, seed: int) -> None:
-        self.settings: Settings = RunFolder(run).settings()
-        self.intrinsic_reward: float = 0.0  # for the last observation
-        saved, threads = scoring.latest_checkpoint(run, _quiet), torch.get_num_threads()
-        self._statistics = saved.progress.bonus_statistics
-        with closing(scoring.evaluator_of(self.settings, saved.weights(), seed)) as evaluator:
-            evaluator.play(scoring.pick_mixture(mixture, self.settings, saved))
-        torch.set_num_threads(threads)
-        self._player = evaluator.player
-        with closing(self.make_env()) as env:
-            self._observations, self._actions = translators(
-                env.observation_space, env.action_space, stored=evaluator.player.envs.spaces
-            )
-        self.reset()
+    return export(Path(run), Path(file), warnings.warn, checkpoint=checkpoint, mixture=mixture)
 
-    def make_env(self) -> gymnasium.Env:
-        """A new environment like those that it trained in. An Atari game comes with the run's protocol."""
-        return make_plain(self.settings)
 
-    def reset(self) -> None:
-        """Forget the episode. The next observation opens a new one."""
-        self._first = True
-        self._player.scorer.restore(self._statistics)
+def evaluations(run: Place) -> list[Evaluation]:
+    """Those made during training, the earliest first."""
+    RunFolder(Path(run)).manifest()
+    return [Evaluation(**row) for row in read_log(Path(run), "evaluations")]
 
-    def act(self, observation: Any, reward: float = 0.0) -> Any:
-        """The action for an observation, given the reward that came with it. All are in the environment's own form."""
-        first, no = np.array([self._first]), np.zeros(1, bool)
-        flat = self._observations.observation(observation)
-        self._player.arrival = Arrival(flat[None], np.where(first, 0.0, number(reward, "a reward")), first, no, no, {})
-        self.intrinsic_reward, self._first = float(self._player.decide().rows["intrinsic"][0]), False
-        return self._actions.action(int(self._player.action[0]))
+
+def health(run: Place) -> list[HealthWarning]:
+    """The warnings of `ngu status`. A healthy run has none."""
+    return warnings_of(Path(run))

@@ -36,6 +36,7 @@ def facts(status: Mapping[str, Any]) -> dict[str, str]:
         "first reward": first_reward(status["first_reward_frames"]) if "first_reward_frames" in status else None,
         "actors' score": _number(status["actor_score"]),
         "evaluator's score": _number(status["evaluator_score"]),
+        "best evaluation": _best(status),
         "coverage": _number(status.get("coverage")),
         "time": _duration(status["seconds"]),
         "time left": _duration(status["seconds_left"]),
@@ -43,6 +44,11 @@ def facts(status: Mapping[str, Any]) -> dict[str, str]:
     if not status["replay_ratio_target"]:  # there is no replay
         del shown["replay"], shown["ratio"]
     return {name: value for name, value in shown.items() if value is not None}
+
+
+def warning_lines(status: Mapping[str, Any]) -> dict[str, str]:
+    """By the warning's name."""
+    return {each["name"]: f"Warning: {each['evidence']} {each['advice']}" for each in status.get("warnings", ())}
 
 
 def first_reward(frames: int | None) -> str:
@@ -106,13 +112,22 @@ class Display:
         self._out = out
         self._live = Live(console=out, auto_refresh=False) if out.is_interactive else None
         self._printed = ("", 0.0)
+        self._warned: set[str] = set()
 
-    def put(self, done: float, rows: Mapping[str, str], state: str) -> None:
-        """A log gets a line at once when `state` changes."""
+    def put(self, done: float, rows: Mapping[str, str], state: str, warnings: Mapping[str, str] | None = None) -> None:
+        """A log gets a line at once when `state` changes, and each of the named `warnings` once."""
+        warnings = warnings or {}
         if self._live:
             self._live.start()
-            self._live.update(Group(ProgressBar(1, done, width=50), Text(), table(rows)), refresh=True)
-        elif state != self._printed[0] or time.monotonic() > self._printed[1] + PLAIN_SECONDS:
+            alarms = Table.grid()  # which wraps them
+            for line in warnings.values():
+                alarms.add_row(Text(line, style="yellow"))
+            self._live.update(Group(ProgressBar(1, done, width=50), Text(), table(rows), alarms), refresh=True)
+            return
+        for name in (name for name in warnings if name not in self._warned):
+            self._warned.add(name)
+            self._out.print(warnings[name])
+        if state != self._printed[0] or time.monotonic() > self._printed[1] + PLAIN_SECONDS:
             self._printed = state, time.monotonic()
             self._out.print(" | ".join(f"{name} {value}" for name, value in rows.items()))
 
@@ -128,7 +143,7 @@ class ProgressDisplay(Display):
         self._began = self._began or time.monotonic()
         spent, left = time.monotonic() - self._began, status["seconds_left"]
         done = float(status["state"] == "finished") if left is None else spent / max(spent + left, 1e-9)
-        self.put(done, facts(status), status["state"])
+        self.put(done, facts(status), status["state"], warning_lines(status))
 
 
 class StudyDisplay(Display):
@@ -149,6 +164,11 @@ def _bottleneck(status: Mapping[str, Any]) -> str | None:
         spare = status.get("actors", 0) < status.get("cores", 0)
         return "actors (more would help)" if spare else "actors (more would help, on more cores)"
     return None
+
+
+def _best(status: Mapping[str, Any]) -> str | None:
+    frames = status.get("best_frames")
+    return None if frames is None else f"{status['best_score']:,.2f} at frame {frames:,}"
 
 
 def _number(value: float | None) -> str | None:

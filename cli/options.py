@@ -14,6 +14,7 @@ from ..config.protocols import preset
 from ..config.settings import Settings
 from ..config.text import read_file, read_pairs
 from ..tracking.folder import default_folder
+from ..tracking.services import tracker_settings
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class RunOptions:
     serial: Annotated[bool, Option("--serial", help="Run every role in this process, without Ray.")] = False
     address: Annotated[str | None, Option(metavar="HOST:PORT", help="Use the Ray cluster with this head.")] = None
     protocol: Annotated[str | None, Option(help="For Atari: ngu (the default), sticky or atari100k.")] = None
+    track: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Send the logs to wandb or mlflow too; repeatable.")
+    ] = None
 
     def settings(self, tell: Callable[[str], None]) -> tuple[Settings, list[str]]:
         """The settings, and the keys of those that the user gave."""
@@ -54,6 +58,7 @@ class RunOptions:
         if "env" in typed:
             raise BadInput("--set cannot choose the environment. Give it as the first argument.")
         typed |= {f"env_args.{key}": value for key, value in read_pairs(self.env_arg or [], "--env-arg").items()}
+        typed |= tracker_settings(self.track or [])
         flags = {key: getattr(self, key) for key in ("agent", "size", "frames", "actors", "seed", "device", "protocol")}
         typed |= {key: value for key, value in flags.items() if value is not None}
         filed = read_file(self.config) if self.config else {}

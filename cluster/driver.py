@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 
 from ..config.settings import Settings
 from ..tracking.checkpoints import Checkpoints, Progress
 from ..tracking.metrics import Tracker
+from .judge import Judge
 from .roles import Roles
 from .status import Observer, Status, system_figures
 
@@ -40,8 +42,10 @@ class Driver:
         tracker: Tracker,
         checkpoints: Checkpoints,
         deadline: float | None,
+        judge: Judge | None = None,
     ) -> None:
-        """`deadline` is by `time.monotonic`."""
+        """`deadline` is by `time.monotonic`. Without a `judge`, nothing is evaluated."""
+        self._judge, self._hear = judge, judge.hear if judge else tracker.add
         self._settings, self._frames_per_step, self._deadline = settings, frames_per_step, deadline
         self._roles, self._tracker, self._checkpoints = roles, tracker, checkpoints
         self._observer = Observer(settings, tracker, roles, deadline)
@@ -53,9 +57,13 @@ class Driver:
             self._train(interrupted, show, saver)
         self._check_saving()
         for report in self._roles.drain():
-            self._tracker.add(report)
-        self._tracker.write_metrics()
+            self._hear(report)
         status = self._observer.status()
+        self._tracker.write_system(system_figures(status))
+        if self._judge:
+            self._judge.close(partial(self._goes_on_waiting, interrupted, partial(show, status), Every(STATUS_SECONDS)))
+        self._tracker.write_metrics()
+        status = self._observer.brought_up_to_date(status)
         self._save(self._tracker.checkpoint_progress())
         return status
 
@@ -68,7 +76,9 @@ class Driver:
             progress = tracker.progress
             steps_left = math.ceil((self._settings.frames - progress.frames) / self._frames_per_step)
             for report in self._roles.advance(steps_left, progress.bonus_statistics, tracker.advice):
-                tracker.add(report)
+                self._hear(report)
+            if self._judge:
+                self._judge.tend()
             new_period = progress.frames // tracking.log_frames > tracker.logged_frames // tracking.log_frames
             if new_period and progress.frames < self._settings.frames:  # the last row waits for the last updates
                 tracker.write_metrics()
@@ -84,6 +94,12 @@ class Driver:
                 else:
                     self._save(tracker.checkpoint_progress())
                     checkpoint_timer.restart()
+
+    @staticmethod
+    def _goes_on_waiting(interrupted: Callable[[], bool], show: Callable[[], None], timer: Every) -> bool:
+        if timer.due():
+            show()
+        return not interrupted()
 
     def _check_saving(self) -> None:
         """Raise the error of a save that has ended with one."""

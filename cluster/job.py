@@ -13,11 +13,14 @@ from ..envs.make import Probe
 from ..envs.seeds import env_seeds
 from ..tracking.checkpoints import Checkpoint, Checkpoints, Progress
 from ..tracking.folder import RunFolder
+from ..tracking.health.evidence import Evidence
+from ..tracking.kept import Kept
 from ..tracking.logs import Logs
 from ..tracking.metrics import Tracker
 from .capacity import UNMEASURED, Room
 from .child import Link
 from .driver import Driver
+from .judge import Judge
 from .rescue import rescue
 from .restarts import MAX_DEATHS, Lost, RestartLimit
 from .roles import Launch, Roles
@@ -125,9 +128,11 @@ class Job:
             roles.export(latest.as_dict(), tracker.last_metrics)
             roles.scale(self._actors())
 
-        with closing(Logs(self.folder.path, self.progress.log_sizes, self.progress.frames)) as logs:
+        with closing(Logs(self.folder.path, self.progress.log_sizes, self.progress.frames, link.logged)) as logs:
             tracker = Tracker(logs, self.progress, frames_per_step, self.since, self.settings, link.tell)
-            driver = Driver(self.settings, frames_per_step, roles, tracker, self.checkpoints, self.deadline)
+            tracker.evidence = Evidence(self.settings, self.folder.path)
+            judge = Judge(self.settings, frames_per_step, roles, tracker, Kept(self.folder.path), link.tell)
+            driver = Driver(self.settings, frames_per_step, roles, tracker, self.checkpoints, self.deadline, judge)
             try:
                 publish(driver.run(link.stopping, show))
             except (NotFinite, OSError):  # a NaN is never saved, and a full disk takes nothing

@@ -1,6 +1,7 @@
 """What the driver asks of the running roles, wherever they are."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..agents.exploration.bandit import Advice
-from ..agents.messages import LearnerState, Report
+from ..agents.messages import LearnerState, Report, Weights
 from ..config.settings import Settings
 from ..envs.make import Probe
 from ..replay.service import ReplayState, ReplayStats, Segment
@@ -37,6 +38,18 @@ class Launch:
 
     def take_seed(self) -> int:
         return int(self.take_seeds(1)[0])
+
+    def evaluator_seeds(self) -> np.ndarray:
+        """One for each episode of an evaluation. They take one slot, so that their number changes no other seed."""
+        return np.random.default_rng(self.take_seed()).integers(2**31, size=self.settings.evaluator.episodes)
+
+
+class Trial(NamedTuple):
+    """What an evaluation plays with."""
+
+    weights: Weights
+    bonus_statistics: dict[str, float]
+    advice: Advice | None
 
 
 @dataclass(frozen=True)
@@ -73,6 +86,14 @@ class Roles(Protocol):
         self, steps_left: int, bonus_statistics: dict[str, float], advice: Advice | None = None
     ) -> list[Report]:
         """Work for a short while, collecting little more than `steps_left` steps in all."""
+        ...
+
+    def weights(self) -> Future[Weights]:
+        """The learner's, as a checkpoint would hold them."""
+        ...
+
+    def evaluate(self, trial: Trial, steps: int) -> list[Report]:
+        """Let the evaluator go on with `trial`, or begin it, for up to `steps` steps. It waits for no other process."""
         ...
 
     def drain(self) -> list[Report]:

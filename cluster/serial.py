@@ -5,10 +5,13 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..actors.actor import Actor
 from ..actors.evaluator import Evaluator
+from ..actors.exam import Exam
 from ..agents.exploration.bandit import Advice
 from ..agents.messages import Gradients, LearnerState, PlayReport, Report, Weights
 from ..config.errors import EnvFailure
@@ -18,8 +21,10 @@ from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment, 
 from ..tracking.checkpoints import Checkpoint
 from .machine import use_threads
 from .restarts import CALM_AFTER_ERROR, RestartLimit
-from .roles import Dashboard, Launch, Process, Reached
+from .roles import Dashboard, Launch, Process, Reached, Trial
 from .weights.channel import Publisher, WeightStore, patient_fetch
+
+EXAM_STEPS = 256  # at a time, so that the driver stays in touch
 
 Player = TypeVar("Player", Actor, Evaluator)
 
@@ -38,9 +43,8 @@ class SerialRoles:
         self.rewind(launch.checkpoint)
         self.actors: list[Actor] = []
         self.scale(settings.actors)
-        self._share = settings.evaluator.share
-        self._evaluator = self._persist("the evaluator", self._new_evaluator) if self._share else None
-        self._evaluation_due = 0.0
+        self._evaluator = self._persist("the evaluator", self._new_evaluator) if settings.evaluator.share else None
+        self._exam: tuple[Trial, Exam] | None = None
         self._turn = 0
         self._busy: Counter[str] = Counter()  # nanoseconds
 
@@ -71,8 +75,8 @@ class SerialRoles:
         if not self._publisher.publish(new=False):
             return []
         self._statistics = bonus_statistics
-        for player in filter(None, [*self.actors, self._evaluator]):
-            player.heed(advice)
+        for actor in self.actors:
+            actor.heed(advice)
         began = time.perf_counter_ns()
         sample = self.replay and self.replay.sample()
         reports = self._learn(self.replay, sample) if self.replay and sample else self._collect(steps_left)
@@ -80,14 +84,15 @@ class SerialRoles:
         return reports
 
     def _learn(self, replay: Replay, sample: Sample) -> list[Report]:
+        began = time.monotonic()
         replay.update(sample.ids, self.learner.update(self.learner.open(sample)))
-        return self._updated()
+        return self._updated(time.monotonic() - began)
 
-    def _updated(self) -> list[Report]:
+    def _updated(self, seconds: float = 0.0) -> list[Report]:
         if self.learner.should_publish:
             self._weights = self.learner.broadcast()
             self._publisher.publish(new=True)
-        return [self.learner.report()]
+        return [replace(self.learner.report(), busy_seconds=seconds)]
 
     def _collect(self, steps_left: int) -> list[Report]:
         index = self._turn % len(self.actors)
@@ -101,17 +106,24 @@ class SerialRoles:
             return [actor.player.add_news(PlayReport())]
         self._worked[f"actor-{index}"][1] = time.monotonic()
         learning = self._deliver(actor, made) if made else []
-        report, evaluation = actor.report(), PlayReport()
-        self._evaluation_due += report.steps * self._share
-        while self._evaluator and self._evaluation_due >= 1:
-            self._evaluation_due -= 1
-            try:
-                evaluation.episodes += self._evaluator.step(self._statistics)
-                self._evaluator.player.add_news(evaluation)
-                self._worked["the evaluator"][1] = time.monotonic()
-            except EnvFailure as failure:
-                self._evaluator = self._persist("the evaluator", self._new_evaluator, failure)
-        return [*learning, report, evaluation]
+        return [*learning, actor.report()]
+
+    def weights(self) -> Future[Weights]:
+        answer: Future[Weights] = Future()
+        answer.set_result(self.learner.scored_weights())
+        return answer
+
+    def evaluate(self, trial: Trial, steps: int) -> list[Report]:
+        assert self._evaluator is not None
+        try:
+            if self._exam is None or self._exam[0] is not trial:
+                self._exam = trial, Exam(self._evaluator, *trial)
+            report = self._exam[1].play(min(steps, EXAM_STEPS))
+            self._worked["the evaluator"][1] = time.monotonic()
+        except EnvFailure as failure:
+            report, self._exam = self._evaluator.player.add_news(PlayReport()), None
+            self._evaluator = self._persist("the evaluator", self._new_evaluator, failure)
+        return [report]
 
     def _deliver(self, actor: Actor, made: Parcel | Gradients) -> list[Report]:
         if isinstance(made, Gradients):
@@ -141,7 +153,7 @@ class SerialRoles:
         return Actor(settings, self._launch.take_seeds(settings.actor.envs), self._fetch, self._statistics)
 
     def _new_evaluator(self) -> Evaluator:
-        return Evaluator(self._launch.settings, self._launch.take_seeds(1), self._fetch)
+        return Evaluator(self._launch.settings, self._launch.evaluator_seeds(), self._fetch)
 
     def _fetch(self, held_version: int) -> Weights | None:
         """A new player cannot wait for the channel, as it would hold up the learner that fills it."""

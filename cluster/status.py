@@ -4,12 +4,13 @@ import contextlib
 import os
 import time
 from collections import deque
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 
 import psutil
 
 from ..config.settings import Settings
+from ..tracking.health import HealthWarning
 from ..tracking.metrics import Tracker
 from .roles import Process, Roles
 
@@ -50,6 +51,9 @@ class Status:
     max_actors: int | None = None
     shared_cluster: bool = False
     env_errors: int = 0
+    best_score: float | None = None
+    best_frames: int | None = None
+    warnings: list[HealthWarning] = field(default_factory=list)
 
     def as_dict(self) -> dict:
         return asdict(self)
@@ -79,14 +83,12 @@ class Observer:
         limits += [] if self._deadline is None else [self._deadline - now]
         trained = progress.earned_updates * self._settings.batch_steps
         processes = self._roles.processes()
-        return Status(
+        status = Status(
             state="starting" if not started else "training" if progress.updates else "filling",
             frames_target=self._settings.frames,
             replay_ratio_target=self._settings.replay_ratio,
             frames=progress.frames,
             updates=progress.updates,
-            episodes=progress.episodes,
-            seconds=progress.seconds,
             seconds_left=max(min(limits), 0) if limits else None,
             frames_per_second=rate,
             updates_per_second=(progress.updates - updates) / span,
@@ -95,7 +97,6 @@ class Observer:
             replay_bytes=replay.bytes,
             bottleneck=self._roles.bottleneck() if started else None,
             actor_score=self._tracker.recent_score("actor"),
-            evaluator_score=self._tracker.recent_score("evaluator"),
             dashboard_url=dashboard and dashboard.url,
             dashboard_token_file=str(dashboard.token_file) if dashboard and dashboard.token_file else None,
             processes=processes,
@@ -106,6 +107,20 @@ class Observer:
             first_reward_frames=progress.first_reward_frames,
             coverage=self._tracker.recent_coverage(),
             env_errors=progress.env_errors,
+        )
+        return self.brought_up_to_date(status)
+
+    def brought_up_to_date(self, status: Status) -> Status:
+        """With the figures that may change after the training has ended."""
+        tracker, best = self._tracker, self._tracker.best
+        return replace(
+            status,
+            episodes=tracker.progress.episodes,
+            seconds=tracker.progress.seconds,
+            evaluator_score=tracker.recent_score("evaluator"),
+            best_score=best and best.mean,
+            best_frames=best and best.frames,
+            warnings=tracker.warnings(),
         )
 
 

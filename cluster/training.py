@@ -3,22 +3,28 @@
 import errno
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..config.errors import BadInput, RunFailure
-from ..config.resolve import resume
+from ..config.extras import require_extra
 from ..config.settings import NetworkSettings, Settings
 from ..envs.make import Probe, probe, protocol
 from ..tracking.checkpoints import Checkpoints
 from ..tracking.folder import LIVE_STATES, RunFolder
+from ..tracking.relay import Relay
+from ..tracking.services import SERVICES
+from .amendments import record_changes, resumed
 from .child import Link, run_in_child
 from .interruption import Interruption
 from .job import Job
+from .listeners import Callbacks, Listeners
 from .machine import check_device, check_memory, check_scenes, check_weights
+from .parent import inheritance_due, require_parent
 from .ray.address import HeadAddress, NoHead
 from .ray.user_code import user_modules
 from .restarts import Lost
@@ -37,6 +43,10 @@ class Invocation:
     serial: bool = False
     redis_url: str | None = None
     address: str | None = None  # of an existing Ray cluster's head
+    init_from: Path | None = None
+    init_checkpoint: int | str = "last"
+    change: Mapping[str, Any] = field(default_factory=dict)  # flat settings
+    callbacks: Callbacks = field(default_factory=Callbacks)
 
 
 def train(
@@ -49,7 +59,11 @@ def train(
     """Start or resume a run. `chosen` names the settings that the user gave. Returns the signal that stopped it."""
     started = time.monotonic()
     folder = RunFolder(invocation.run_dir)
-    settings = settle(folder, wanted, chosen)
+    require_parent(folder, invocation.init_from, invocation.init_checkpoint)
+    settings = settle(folder, wanted, chosen, invocation.change)
+    trackers = [name for name in SERVICES if getattr(settings.tracking, name)]
+    for name in trackers:
+        require_extra(name, f"tracking.{name}=true")
     head = None if invocation.address is None else HeadAddress.parse(invocation.address)
     if head and invocation.serial:
         raise BadInput("--serial runs without Ray, so it cannot use --address. Leave one out.")
@@ -58,6 +72,7 @@ def train(
     probed = try_out(settings)
     check_memory(settings, probed)
     check_weights(settings, probed, redis=invocation.redis_url is not None)
+    heirloom = inheritance_due(folder, invocation.init_from, invocation.init_checkpoint, settings, probed, tell)
     modules = user_modules(settings.env, *settings.own_parts) if head else []
     with _room_explained(folder.path), ExitStack() as stack:
         channel = None
@@ -68,7 +83,7 @@ def train(
 
             channel = stack.enter_context(closing(RedisWeights(invocation.redis_url)))
         stack.enter_context(folder.locked())
-        settings = settle(folder, wanted, chosen)  # again, as another process may have begun a run meanwhile
+        settings = settle(folder, wanted, chosen, invocation.change)  # again: another process may have begun a run
         settings = settings.with_spaces(settings.spaces or probed.spaces)
         checkpoints = Checkpoints(folder.path)
         deadline = None if invocation.minutes is None else started + invocation.minutes * 60
@@ -79,17 +94,26 @@ def train(
             if before.get("state") != "finished":  # it was killed just after its last save, or --frames has fallen
                 folder.write_status(replace(job.starting(), state="finished").as_dict())
             tell(f"{folder.path} has already trained for {job.progress.frames:,} frames. Raise --frames to go on.")
+            if invocation.change:
+                tell("Until then, --change changes nothing.")
             return None
-        folder.record(settings, chosen, protocol(settings))
+        if folder.holds_run():
+            record_changes(folder, checkpoints, settings, list(invocation.change), tell)
+        folder.record(settings, chosen, protocol(settings), heirloom and heirloom.record)
+        if heirloom and not job.saved:
+            heirloom.save(checkpoints, settings)
+            job.saved = checkpoints.previous
         folder.clear_requests()
-        beginning = f"Resuming at frame {job.progress.frames:,}" if job.saved else "Starting"
+        beginning = f"Resuming at frame {job.progress.frames:,}" if job.progress.frames else "Starting"
         tell(f"{beginning}: {settings.env}, agent {settings.agent}, size {settings.size}, in {folder.path}")
         for note in probed.notes:
             tell(note)
         if (warmup := settings.replay.warmup * probed.spec.frames_per_step) > settings.frames:
             tell(f"Nothing will be learned in {settings.frames:,} frames: replay.warmup takes {warmup:,}.")
         work = partial(job.drive, partial(_start_roles, serial=invocation.serial, head=head, modules=modules))
-        return _see_through(job, work if invocation.serial else partial(_supervise, job, work, head), tell, show)
+        work = work if invocation.serial else partial(_supervise, job, work, head)
+        relays = [stack.enter_context(closing(Relay(name, folder, settings, tell))) for name in trackers]
+        return _see_through(job, work, tell, show, Listeners(invocation.callbacks, relays))
 
 
 def try_out(settings: Settings) -> Probe:
@@ -108,16 +132,26 @@ def try_out(settings: Settings) -> Probe:
     return probed
 
 
-def settle(folder: RunFolder, wanted: Settings, chosen: Sequence[str]) -> Settings:
+def settle(
+    folder: RunFolder, wanted: Settings, chosen: Sequence[str], change: Mapping[str, Any] | None = None
+) -> Settings:
     """The settings that training in `folder` would use. Refuses a folder that holds something else."""
     if not folder.holds_run():
         folder.require_unused()
+        if change:
+            raise BadInput(
+                f"--change is for a run that has begun, and {folder.path} holds none. Use --set for a new one."
+            )
         return wanted
-    return resume(folder.settings(), wanted, chosen, folder.manifest()["chosen"])
+    return resumed(folder, wanted, chosen, change or {})
 
 
 def _see_through(
-    job: Job, work: Callable[[Link], None], tell: Callable[[str], None], show: Callable[[Status], None]
+    job: Job,
+    work: Callable[[Link], None],
+    tell: Callable[[str], None],
+    show: Callable[[Status], None],
+    listeners: Listeners,
 ) -> int | None:
     """Do the work, with the folder's status kept true from its start to its end."""
     status = job.starting()
@@ -133,14 +167,20 @@ def _see_through(
         publish(replace(status, state=state, error=error, processes=[], **gone))
 
     with closing(Interruption()) as interruption:
+
+        def stopping() -> bool:
+            return interruption.signal is not None or listeners.stopping
+
         publish(status)
         try:
-            work(Link(tell, publish, lambda: interruption.signal is not None))
+            work(Link(tell, publish, stopping, logged=lambda news: listeners.hear(*news)))
         except BaseException as error:
             with suppress(OSError):  # a full disk must not hide the first error
                 end("failed", str(error) or type(error).__name__)
             raise
-        end("finished" if interruption.signal is None else "stopped")
+        end("stopped" if stopping() else "finished")
+        if listeners.error:
+            raise listeners.error
         return interruption.signal
 
 

@@ -29,6 +29,12 @@ ADJUSTABLE = (
     "actor.timeout_seconds",
     "actor.max_restarts",
     "evaluator.share",
+    "evaluator.episodes",
+    "evaluator.patience",
+    "tracking.keep_frames",
+    "tracking.keep_count",
+    "tracking.wandb",
+    "tracking.mlflow",
     "tracking.log_frames",
     "tracking.checkpoint_minutes",
 )

@@ -54,7 +54,7 @@ class Reader:
     """Takes one part out of observations, checks it against its space, and makes it flat."""
 
     def __init__(self, part: Part, path: Path, space: Any) -> None:
-        self.part, self.space, self._path = part, space, path
+        self.part, self.space, self.path = part, space, path
         self._what = f"the observation's {part.name}" if path else "an observation"
         self.exact: np.ndarray | None = None  # the latest value, if its type is finer than the networks' float32
         self._fine = isinstance(space, spaces.Box) and not np.can_cast(space.dtype, FLOAT32)
@@ -66,7 +66,7 @@ class Reader:
 
     def __call__(self, observation: Any) -> np.ndarray:
         try:
-            value = reduce(getitem, self._path, observation)
+            value = reduce(getitem, self.path, observation)
         except (LookupError, TypeError):
             raise BadInput(
                 f"The environment returned a {type(observation).__name__} with no {self.part.name} as an observation, "

@@ -19,7 +19,7 @@ RETURN_HORIZON = 500_000
 class RNDBonus(Bonus):
     def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
         super().__init__(inputs)
-        self._gamma = settings.mixtures.gamma_explore
+        self.gamma = settings.mixtures.gamma_explore
         self.rnd = RND(inputs, settings)
 
     @classmethod
@@ -27,7 +27,7 @@ class RNDBonus(Bonus):
         yield reads_only(settings, "width")
 
     def scorer(self, envs: int) -> Scorer:
-        return RNDScorer(self, envs, self._gamma)
+        return RNDScorer(self, envs, self.gamma)
 
     def error(self, features: Tensor) -> Tensor:
         """The prediction error [n] at features [n, F]."""

@@ -18,6 +18,7 @@ import safetensors.numpy
 from ..agents.exploration.bandit import Window
 from ..agents.messages import LearnerState, Weights
 from ..config.errors import BadInput, RunFailure
+from ..config.settings import Settings
 from ..replay.service import ReplayState, Segment
 from .files import write_atomically, write_json
 
@@ -76,6 +77,13 @@ class Checkpoint:
     def replay(self) -> ReplayState:
         priorities = safetensors.numpy.load(self._read(self._own("priorities")))["priorities"]
         return ReplayState(self._state["replay_start"], priorities, self._state["replay_random"])
+
+    def reopen_accounts(self, settings: Settings) -> None:
+        """Count the updates so far as those that `settings` would have allowed, so that none is owed or overdrawn."""
+        earning = self.replay().end * settings.replay.period - settings.replay.warmup
+        earned = int(earning * settings.replay.ratio // settings.batch_steps) + 1 if earning > 0 else 0
+        self.progress.unearned_updates = self.progress.updates - earned
+        write_json(self.folder / "state.json", self._state | {"progress": asdict(self.progress)})
 
     def replay_extent(self) -> tuple[range, int]:
         """The ids of replay's sequences and their bytes, without reading them."""
@@ -137,6 +145,13 @@ class Checkpoints:
         if folders:
             raise BadInput(f"Every checkpoint in {self._root} is damaged. Restore a copy, or give another --run-dir.")
         return None
+
+    def reopen_accounts(self, settings: Settings) -> None:
+        """For a new replay ratio, warm-up or batch size, in each checkpoint that the run might go back to."""
+        for folder in self._folders():
+            with suppress(Damaged):
+                current = self._previous if self._previous and self._previous.folder == folder else Checkpoint(folder)
+                current.reopen_accounts(settings)
 
     def save(self, progress: Progress, learner: LearnerState, replay: ReplayState, new: Segment) -> None:
         """`new` holds the sequences from `saved_sequences` on."""

@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
+from ..config.changes import Change
 from ..config.errors import BadInput
 from ..config.resolve import validate
 from ..config.settings import MAX_ACTORS, Settings
@@ -70,19 +71,29 @@ class RunFolder:
         with lock:
             yield
 
-    def record(self, settings: Settings, chosen: Sequence[str], protocol: dict[str, Any]) -> None:
+    def record(
+        self, settings: Settings, chosen: Sequence[str], protocol: dict[str, Any], parent: dict[str, Any] | None = None
+    ) -> None:
         """Write the settings, and for a new run the manifest. `chosen` names the settings that the user gave."""
         if not self.holds_run():
             facts = {"protocol": json.loads(json.dumps(protocol, default=str), parse_constant=str)}
             facts |= {"spaces": asdict(settings.spaces)} if settings.spaces else {}
+            facts |= {"parent": parent} if parent else {}
             write_json(self._manifest, describe_installation() | facts | {"chosen": list(chosen), "seed_slots": 0})
         write_atomically(self._config, to_toml(settings).encode())
 
+    def amend_manifest(self, **facts: Any) -> None:
+        write_json(self._manifest, self.manifest() | facts)
+
+    def changes(self) -> list[Change]:
+        """Of settings, in the middle of the run."""
+        return [Change(**entry) for entry in self.manifest().get("changes", ())]
+
     def take_seed_slots(self, count: int) -> int:
         """The first of `count` slots that this run has never used, not even before a crash."""
-        manifest = self.manifest()
-        write_json(self._manifest, manifest | {"seed_slots": manifest["seed_slots"] + count})
-        return manifest["seed_slots"]
+        first = self.manifest()["seed_slots"]
+        self.amend_manifest(seed_slots=first + count)
+        return first
 
     def write_status(self, status: dict[str, Any]) -> None:
         write_json(self._status, status, durable=status.get("state") not in LIVE_STATES)

@@ -7,7 +7,7 @@ import json
 import mmap
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,7 +17,9 @@ from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from ..config.errors import BadInput
 
-NAMES = ("metrics", "episodes", "system")
+NAMES = ("metrics", "episodes", "system", "evaluations")
+
+Listener = Callable[[tuple[str, list[dict[str, Any]]]], None]  # hears a log's name and its new rows
 
 
 def read_log(run: Path, name: str) -> Iterator[dict[str, Any]]:
@@ -34,6 +36,13 @@ def read_log(run: Path, name: str) -> Iterator[dict[str, Any]]:
         return
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error}. Restore it, or leave this run out.") from None
+
+
+def scalars_of(log: str, row: dict[str, Any]) -> dict[str, float]:
+    """The numbers in a row of the metrics, the system figures or the evaluations, by their names on a chart."""
+    if log == "evaluations":
+        row = {"mean": row["mean"]} | {f"mean_{key}": value for key, value in row["info"].items()}
+    return {key if "/" in key else f"{log}/{key}": value for key, value in row.items() if key != "frames"}
 
 
 def _row(line: bytes) -> dict[str, Any] | None:
@@ -58,8 +67,9 @@ def _sound_end(file: BinaryIO, size: int, frames: int) -> int:
 
 
 class Logs:
-    def __init__(self, run: Path, sizes: dict[str, int], frames: int) -> None:
+    def __init__(self, run: Path, sizes: dict[str, int], frames: int, listener: Listener | None = None) -> None:
         """Continue from a checkpoint, at which the logs had `sizes`. Later rows move to NAME.discarded.jsonl."""
+        self._listener = listener
         self._files = {name: (run / f"{name}.jsonl").open("a+b") for name in NAMES}
         for name, file in self._files.items():
             end = file.seek(_sound_end(file, sizes.get(name, 0), frames))
@@ -75,6 +85,8 @@ class Logs:
     def write(self, name: str, rows: list[dict[str, Any]]) -> None:
         self._files[name].write("".join(json.dumps(row, allow_nan=False) + "\n" for row in rows).encode())
         self._files[name].flush()
+        if rows and self._listener:
+            self._listener((name, rows))
 
     def chart(self, frames: int, scalars: dict[str, float]) -> None:
         summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()])

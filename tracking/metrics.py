@@ -14,11 +14,15 @@ from ..agents.exploration.bandit import advise
 from ..agents.messages import LearnerReport, PlayReport, Report
 from ..config.settings import Settings
 from .checkpoints import Progress
-from .logs import Logs
+from .health import HealthWarning, diagnose
+from .health.evidence import Evidence
+from .kept import Evaluation
+from .logs import Logs, scalars_of
 
 RECENT_EPISODES = 20
 RECENT_SHARE = 0.9
 RECENT_REPORTS = 32
+MIN_BUSY_SPAN = 0.5  # seconds
 MEASURES = ("coverage", "rooms", "positions", "keys")  # of exploration, in the actors' episodes
 
 
@@ -45,6 +49,9 @@ class Tracker:
         self._coverages: deque[float] = deque(maxlen=RECENT_EPISODES)
         self.last_metrics: dict[str, float] = {}
         self.staleness: deque[int] = deque(maxlen=RECENT_REPORTS)  # in updates, of the weights that actors play with
+        self.best: Evaluation | None = None
+        self.evidence: Evidence | None = None  # for warnings; it is given each new row
+        self._busy, self._busy_since = 0.0, None  # the learner's seconds of work, and since when
         self._open_window()
 
     def _open_window(self) -> None:
@@ -52,6 +59,7 @@ class Tracker:
         self._sums: dict[str, Any] = defaultdict(float)
         self._moments: dict[str, Any] = defaultdict(float)
         self._scores: dict[str, list[float]] = defaultdict(list)
+        self._largest_reward = 0.0
 
     @property
     def progress(self) -> Progress:
@@ -70,10 +78,20 @@ class Tracker:
         """The mean over the actors' latest episodes, if their info has a `coverage`."""
         return fmean(self._coverages) if self._coverages else None
 
+    def warnings(self) -> list[HealthWarning]:
+        if self.evidence is None:
+            return []
+        self.evidence.episodes = self._progress.episodes
+        return diagnose(self.evidence)
+
     def add(self, report: Report) -> None:
         if isinstance(report, LearnerReport):
             self._progress.updates = report.updates
             self._latest = report.latest
+            if self._busy_since is not None:
+                self._busy += report.busy_seconds
+            elif report.busy_seconds:
+                self._busy_since = time.monotonic()
             for name, value in report.sums.items():
                 self._sums[name] += value.astype(np.float64)
                 self._counts[name] += report.counts.get(name, report.new_updates)
@@ -93,6 +111,10 @@ class Tracker:
         progress.bonus_statistics = report.bonus_statistics or progress.bonus_statistics
         if report.weights_version is not None:
             self.staleness.append(max(progress.updates - report.weights_version, 0))
+            self._scores["weight_staleness"].append(self.staleness[-1])
+        self._largest_reward = max(self._largest_reward, report.largest_reward)
+        for name, value in (pair for reading in report.vitals for pair in reading.items()):
+            self._scores[name].append(value)
         for name, moments in report.moments.items():
             self._moments[name] += moments
         for episode in report.episodes:
@@ -121,6 +143,8 @@ class Tracker:
                 means[name] = total / count
                 means[f"{name}_std"] = math.sqrt(max(squares / count - means[name] ** 2, 0))
         means |= {name: fmean(scores) for name, scores in self._scores.items()}
+        if self._largest_reward:
+            means["largest_reward"] = self._largest_reward
         if sigmas := [value for name, value in self._latest.items() if name.startswith("sigma_bar/")]:
             means["sigma_bar"] = fmean(sigmas)
         if self.advice:
@@ -137,11 +161,21 @@ class Tracker:
 
     def write_system(self, figures: dict[str, float]) -> None:
         """Log what depends on the machine. It stays out of the metrics, which a serial run repeats exactly."""
+        now = time.monotonic()
+        if self._busy_since is not None and now - self._busy_since >= MIN_BUSY_SPAN:
+            figures = figures | {"learner_busy": min(self._busy / (now - self._busy_since), 1)}
+            self._busy, self._busy_since = 0.0, now
         self._write("system", figures)
+
+    def write_evaluation(self, evaluation: Evaluation) -> None:
+        self.best = evaluation if evaluation.best else self.best
+        self._logs.write("evaluations", [row := asdict(evaluation)])
+        self._logs.chart(evaluation.frames, scalars_of("evaluations", row))
 
     def _write(self, log: str, scalars: dict[str, float]) -> None:
         now = self.progress
-        self._logs.write(
-            log, [{"frames": now.frames, "seconds": round(now.seconds, 3), "updates": now.updates} | scalars]
-        )
-        self._logs.chart(now.frames, {name if "/" in name else f"{log}/{name}": v for name, v in scalars.items()})
+        row = {"frames": now.frames, "seconds": round(now.seconds, 3), "updates": now.updates} | scalars
+        self._logs.write(log, [row])
+        self._logs.chart(now.frames, scalars_of(log, scalars))
+        if self.evidence:
+            self.evidence.add(log, row)

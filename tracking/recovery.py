@@ -1,6 +1,7 @@
 """A run's status, worked out from its checkpoint when a full disk or a power cut has taken `status.json`."""
 
 from collections import deque
+from dataclasses import asdict
 from itertools import takewhile
 from pathlib import Path
 from statistics import fmean
@@ -8,6 +9,8 @@ from typing import Any
 
 from ..config.settings import Settings
 from .checkpoints import Checkpoints, Progress
+from .health import warnings_of
+from .kept import Kept
 from .logs import read_log
 from .metrics import RECENT_EPISODES, RECENT_SHARE
 
@@ -26,6 +29,7 @@ def recovered_status(run: Path, settings: Settings) -> dict[str, Any]:
             state = "training"
     sequences, size = saved.replay_extent() if saved else (range(0), 0)
     earning = sequences.stop * settings.replay.period - settings.replay.warmup
+    best = Kept(run).best(lambda _: None)
     return {
         "state": state,
         "frames_target": settings.frames,
@@ -41,6 +45,9 @@ def recovered_status(run: Path, settings: Settings) -> dict[str, Any]:
         **dict.fromkeys(("seconds_left", "bottleneck", "weight_staleness", "error")),
         **dict.fromkeys(("dashboard_url", "dashboard_token_file")),
         "processes": [],
+        "best_score": best and best.evaluation.mean,
+        "best_frames": best and best.evaluation.frames,
+        "warnings": [asdict(warning) for warning in warnings_of(run, {"episodes": progress.episodes})],
     }
 
 

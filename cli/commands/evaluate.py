@@ -1,4 +1,4 @@
-"""Scoring and drawing a trained agent."""
+"""Scoring, exporting and drawing a trained agent."""
 
 import json
 import sys
@@ -12,6 +12,13 @@ import typer
 from ..app import AsJson, Run, app, err, out
 from ..display import first_reward, table
 
+Mixture = Annotated[
+    str | None, typer.Option(help="The policy: 0 or greedy, up to the most exploring, which is explore; or best.")
+]
+Which = Annotated[
+    str, typer.Option(metavar="best|last|FRAMES", help="The weights: see tracking.keep_frames for FRAMES.")
+]
+
 
 @app.command("eval")
 def evaluate(
@@ -19,9 +26,7 @@ def evaluate(
     episodes: Annotated[int, typer.Option(min=1)] = 10,
     seed: Annotated[int, typer.Option(min=0, help="For the environment and the policy's random steps.")] = 0,
     noise: Annotated[bool, typer.Option("--noise", help="Keep NoisyNet's noise on.")] = False,
-    mixture: Annotated[
-        str | None, typer.Option(help="The policy: 0 or greedy, up to the most exploring, which is explore; or best.")
-    ] = None,
+    mixture: Mixture = None,
     video: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Film the first episode, as .mp4, .webm or .gif.")
     ] = None,
@@ -29,13 +34,22 @@ def evaluate(
     protocol: Annotated[
         str | None, typer.Option(help="For Atari: ngu, sticky or atari100k. Default: the run's own.")
     ] = None,
+    checkpoint: Which = "last",
 ) -> None:
-    """Score a run's latest checkpoint."""
+    """Score a run's last checkpoint, or its best weights."""
     from ...experiments.evaluation import scoring
 
     with redirect_stdout(sys.stderr):
         scores = scoring.evaluate(
-            run, episodes, seed, err.print, noisy=noise, mixture=mixture, video=video, protocol=protocol
+            run,
+            episodes,
+            seed,
+            err.print,
+            noisy=noise,
+            mixture=mixture,
+            video=video,
+            checkpoint=checkpoint,
+            protocol=protocol,
         )
     if video:
         err.print(f"The film is in {video}")
@@ -50,11 +64,29 @@ def evaluate(
     if scores.protocol:
         moved = f", but trained under {scores.trained_protocol}" * (scores.protocol != scores.trained_protocol)
         rows["protocol"] = scores.protocol + moved
+    if checkpoint != "last":
+        rows["checkpoint"] = scores.checkpoint
     if scores.env_errors:
         rows["environment errors"] = f"{scores.env_errors:,}"
     if scores.human_normalised is not None:
         rows["human-normalised"] = f"{scores.human_normalised:.1%}"
     out.print(table(rows | {f"mean {key}": f"{value:,.6g}" for key, value in scores.info.items()}))
+
+
+@app.command()
+def export(
+    run: Run,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Such as policy.onnx.")],
+    checkpoint: Which = "last",
+    mixture: Mixture = None,
+) -> None:
+    """Write a run's policy as an ONNX file, which plays without this package."""
+    from ...experiments.export.file import export
+
+    about = export(run, file, err.print, checkpoint=checkpoint, mixture=mixture)
+    out.print(f"The policy from frame {about['frames']:,} is in {file}. Its metadata describes its inputs.")
+    if about["epsilon"]:
+        out.print(f"It is greedy, while `ngu eval` takes {about['epsilon']:.1%} of its actions at random.")
 
 
 @app.command()

@@ -3,24 +3,46 @@
 import json
 import shlex
 from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ...config.settings import MAX_ACTORS
+from ...config.text import fold_case, read_pairs
 from ..app import AsJson, Run, app, err, out, takes_run_options
-from ..display import ProgressDisplay, facts, table
+from ..display import ProgressDisplay, facts, table, warning_lines
 from ..options import RunOptions
 
 
+@dataclass(frozen=True)
+class TrainOptions(RunOptions):
+    init_from: Annotated[Path | None, typer.Option(metavar="RUN", help="Start a new run from this one's weights.")] = (
+        None
+    )
+    init_checkpoint: Annotated[str, typer.Option(metavar="WHICH", help="Of that run: best, last or frames.")] = "last"
+    change: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Resume with this setting changed; repeatable.")
+    ] = None
+
+
 @takes_run_options
-def train(options: RunOptions) -> None:
+def train(options: TrainOptions) -> None:
     """Train an agent. The same command on an existing run resumes it."""
     from ...cluster import training
 
     settings, chosen = options.settings(err.print)
+    change = fold_case(read_pairs(options.change or [], "--change"), "--change")
     invocation = training.Invocation(
-        options.folder(settings), options.minutes, options.serial, options.redis, options.address
+        options.folder(settings),
+        options.minutes,
+        options.serial,
+        options.redis,
+        options.address,
+        options.init_from,
+        options.init_checkpoint,
+        change,
     )
     with closing(ProgressDisplay(out)) as display:
         signal = training.train(settings, chosen, invocation, out.print, lambda now: display.show(now.as_dict()))
@@ -35,6 +57,11 @@ def status(run: Run, as_json: AsJson = False) -> None:
     from ...tracking.folder import RunFolder
 
     now = RunFolder(run).status()
+    if "warnings" not in now or now["state"] == "starting":  # no driver has judged it yet
+        from ...tracking.health import warnings_of
+
+        now["warnings"] = [asdict(warning) for warning in warnings_of(run)]
+    now |= {key: now.get(key) for key in ("best_score", "best_frames")}
     if as_json:
         print(json.dumps(now))
         return
@@ -45,6 +72,8 @@ def status(run: Run, as_json: AsJson = False) -> None:
         "error": now["error"],
     }
     out.print(table(facts(now) | {name: value for name, value in extras.items() if value}), soft_wrap=False)
+    for line in warning_lines(now).values():
+        out.print(line, style="yellow")
 
 
 @app.command()

@@ -8,18 +8,18 @@ from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from ...agents.exploration.bandit import Advice
-from ...agents.messages import PlayReport, Report
+from ...agents.messages import Report
 from ...config.errors import EnvFailure
 from ...envs.guard import START_FACTOR
 from ..restarts import CALM_AFTER_DEATH, CALM_AFTER_ERROR, MAX_DEATHS, Lost, RestartLimit
-from ..roles import Launch
+from ..roles import Launch, Trial
 from ..weights.channel import WeightChannel
 from .hosted import Hosted, Nodes
 from .placement import spread
 from .workers.players import ActorWorker, EvaluatorWorker
 
 CALLS_IN_FLIGHT = 2  # so that a role never waits for the driver
-MIN_EVALUATION_STEPS = 32
+PLAYING = ("playing", "playing")
 SILENCE_MARGIN = 15  # seconds past an environment's own time limit, for a hang that no signal can break
 REPLACEMENT_SECONDS = 120  # an actor that starts later than this after one was lost is a new one, and no restart
 
@@ -38,7 +38,7 @@ class Players:
         self._actors: list[Hosted] = []
         self._retiring: list[Hosted] = []
         self._evaluator: list[Hosted] = []
-        self._evaluation_due = 0.0
+        self._briefed: tuple[Hosted, Trial] | None = None  # the evaluator, and what it plays
         self._failures: dict[str, Failure] = {}
         self._unconfirmed: dict[str, str] = {}  # by player: the news of its restart, until it answers
         self._limits = {EnvFailure: RestartLimit(self._settings.actor.max_restarts), Lost: RestartLimit(MAX_DEATHS)}
@@ -68,8 +68,9 @@ class Players:
         # The evaluator has nothing to do before the actors have, and would only slow their start.
         if self._settings.evaluator.share and not self._evaluator and any(actor.answered for actor in self._actors):
             self._count_restart("evaluator", nodes.own)
-            arguments = self._settings, self._launch.take_seeds(1), self._channel
+            arguments = self._settings, self._launch.evaluator_seeds(), self._channel
             self._evaluator.append(Hosted(EvaluatorWorker, "evaluator", nodes.own, *arguments))
+            self._evaluator[0].work(PLAYING, 0, {})  # which builds it
 
     def attach(self, replay: Any) -> None:
         """Turn to a new replay. What was collected for the old one does not count."""
@@ -91,11 +92,17 @@ class Players:
                 steps = min(max(fair, least), unpromised) if ready else 0
                 actor.work(("collecting", "waiting for the learner"), steps, advice, steps=steps)
                 unpromised -= steps
+
+    def evaluate(self, trial: Trial, steps: int) -> list[Hosted]:
+        """Give the evaluator work if it is up and idle. Returns it, if there is one."""
         for evaluator in self._evaluator:
-            if not evaluator.calls and (evaluator.answered is None or self._evaluation_due >= MIN_EVALUATION_STEPS):
-                steps = 0 if evaluator.answered is None else int(self._evaluation_due)
-                evaluator.work(("playing", "playing"), steps, bonus_statistics, advice)
-                self._evaluation_due -= steps
+            briefed = self._briefed is not None and self._briefed[0] is evaluator and self._briefed[1] is trial
+            if evaluator.calls and not briefed:
+                evaluator.forget_calls()  # they belong to a trial that was given up
+            elif not evaluator.calls:
+                evaluator.work(PLAYING, steps, trial.bonus_statistics, trial.advice, None if briefed else trial.weights)
+                self._briefed = evaluator, trial
+        return list(self._evaluator)
 
     def collect(self, ready: Container[Any], weights_since: float) -> list[Report]:
         """`weights_since` is when the learner came up, which a new player has to wait for."""
@@ -110,8 +117,6 @@ class Players:
                 self._fail(player, error)
         for actor in [actor for actor in self._retiring if not actor.calls or actor.answered is None]:
             self._drop(actor)
-        steps = sum(report.steps for report in reports if isinstance(report, PlayReport))
-        self._evaluation_due += self._settings.evaluator.share * steps
         return reports
 
     def _require_answer(self, player: Hosted, weights_since: float) -> None:

@@ -1,6 +1,7 @@
 """The driver's side of the roles on Ray: starts them and keeps them supplied with calls."""
 
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,19 +10,20 @@ import ray
 from ray.exceptions import RayError
 
 from ...agents.exploration.bandit import Advice
-from ...agents.messages import LearnerState, Report
+from ...agents.messages import LearnerState, Report, Weights
 from ...config.settings import MAX_ACTORS
 from ...replay.service import ReplayState, ReplayStats, Segment, no_replay
 from ...tracking.checkpoints import Checkpoint
+from ..judge import MIN_EVALUATION_STEPS
 from ..limits import cores
 from ..machine import actor_count, torch_has_gpu
 from ..restarts import Lost
-from ..roles import Dashboard, Launch, Process, Reached
+from ..roles import Dashboard, Launch, Process, Reached, Trial
 from ..silence import HURRY
 from .hosted import Call, Hosted, Nodes
 from .membership import Membership
 from .metrics import RayMetrics
-from .players import CALLS_IN_FLIGHT, MIN_EVALUATION_STEPS, Players
+from .players import CALLS_IN_FLIGHT, Players
 from .weights import HostedStore, RayWeights
 from .workers.learner import GradientWorker, LearnerWorker
 from .workers.players import INSERTS_IN_FLIGHT
@@ -140,6 +142,12 @@ class RayRoles:
         self._supply_learner()
         self._players.supply(steps_left, bonus_statistics, advice)
         return self._collect(POLL_SECONDS, [*self._players.all, *self._central])
+
+    def weights(self) -> Future[Weights]:
+        return self._learner.handle.scored_weights.remote().future()
+
+    def evaluate(self, trial: Trial, steps: int) -> list[Report]:
+        return self._collect(0, self._players.evaluate(trial, steps))
 
     def _supply_learner(self) -> None:
         for _ in range(CALLS_IN_FLIGHT - len(self._learner.calls)):

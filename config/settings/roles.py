@@ -24,7 +24,11 @@ class EvaluatorSettings(Section):
     """The evaluator that plays beside the actors, and `ngu eval`."""
 
     share: Probability = 0.01
-    """The evaluator's steps, as a share of the actors'. 0 turns it off."""
+    """The evaluator's steps, each in all its episodes at once, as a share of the actors'. 0 turns it off."""
+    episodes: Annotated[Positive, Field(le=256)] = 5
+    """Played side by side in each evaluation during training. Their mean score picks the best weights."""
+    patience: Annotated[Count, Field(ge=0)] = 0
+    """Such an episode is cut off after this many steps without a reward. 0 lets it run."""
     mixture: Literal["exploit", "explore", "best"] = "exploit"
     """Play mixture 0, the last one, or the one with the best recent scores."""
     epsilon: Probability = 0.0
@@ -38,3 +42,11 @@ class TrackingSettings(Section):
     """Frames between two rows of metrics."""
     checkpoint_minutes: Annotated[float, Field(gt=0)] = 5.0
     """Minutes between checkpoints."""
+    keep_frames: Annotated[Count, Field(ge=0)] = 0
+    """Keep the weights at each multiple of these frames, for `ngu eval --checkpoint`. 0 keeps only the best."""
+    keep_count: Annotated[Positive, Field(le=10_000)] = 20
+    """The most of those to keep. Past it they are thinned out."""
+    wandb: bool = False
+    """Send the logs to Weights & Biases too."""
+    mlflow: bool = False
+    """Send the logs to MLflow too."""

@@ -1,6 +1,5 @@
-"""Scores a run's latest checkpoint."""
+"""Scores a run's weights."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,20 +10,20 @@ import numpy as np
 
 from ...actors.evaluator import Evaluator
 from ...agents.exploration.bandit import advise
-from ...agents.messages import Episode, Weights
+from ...agents.messages import Episode, Weights, mean_info
 from ...cluster.machine import use_threads
 from ...cluster.weights.channel import WeightStore
 from ...config.errors import BadInput
 from ...config.resolve import played_under
 from ...config.settings import Settings
-from ...envs.atari import AtariGames
 from ...envs.baselines import human_normalised
 from ...envs.generators import globals_kept
 from ...envs.names import is_atari
 from ...envs.screens import find_rendering
 from ...envs.seeds import EVAL_SLOT, env_seeds
-from ...tracking.checkpoints import Checkpoint, Checkpoints
+from ...tracking.checkpoints import Checkpoint
 from ...tracking.folder import RunFolder
+from ...tracking.kept import pick_weights
 from .film import check_format, film
 
 MAX_GAMES = 16  # Atari episodes side by side. One alone spends nine tenths of its time outside the emulator
@@ -48,13 +47,11 @@ class Scores:
     trained_protocol: str | None = None
     cut: int = 0  # episodes that a frame cap or a time limit ended. `mean` includes them
     mean_uncut: float | None = None  # of the others
+    checkpoint: str = "last"  # that played: best, last, or a count of frames
 
 
 def latest_checkpoint(run: Path, tell: Callable[[str], None]) -> Checkpoint:
-    saved = Checkpoints(run).latest(tell, whole=False)
-    if saved is None:
-        raise BadInput(f"{run} has no checkpoint yet. Wait for one, or stop the training with Ctrl-C, which saves.")
-    return saved
+    return pick_weights(run, "last", tell)[0]
 
 
 def evaluator_of(
@@ -89,6 +86,7 @@ def evaluate(
     mixture: int | str | None = None,
     video: Path | None = None,
     protocol: str | None = None,
+    checkpoint: int | str = "last",
 ) -> Scores:
     """With `video`, the first episode is filmed. `protocol` replaces the run's own."""
     trained, rendering, errors = RunFolder(run).settings(), None, 0
@@ -97,7 +95,7 @@ def evaluate(
         check_format(video)
         rendering = find_rendering(settings, tell)
         settings = rendering or settings
-    saved = latest_checkpoint(run, tell)
+    saved, picked = pick_weights(run, checkpoint, tell)
     mixture, statistics = pick_mixture(mixture, settings, saved), saved.progress.bonus_statistics
     played: list[Episode] = []
     atari = is_atari(settings.env)
@@ -116,10 +114,6 @@ def evaluate(
         if envs.faults.count:
             errors += envs.faults.count
             tell(f"{envs.faults.headline}\nErrors in all: {errors:,}. The episodes that they broke off are left out.")
-    infos: dict[str, list[float]] = defaultdict(list)
-    for episode in played:
-        for key, value in episode.info.items():
-            infos[key].append(value)
     mean, uncut = fmean(episode.score for episode in played), [episode.score for episode in played if not episode.cut]
     return Scores(
         env=settings.env,
@@ -128,9 +122,10 @@ def evaluate(
         lengths=[episode.length for episode in played],
         mean=mean,
         human_normalised=human_normalised(settings.env, mean),
-        info={key: fmean(values) for key, values in infos.items()},
+        info=mean_info(played),
         first_reward_frames=saved.progress.first_reward_frames,
         mixture=mixture,
+        checkpoint=picked,
         env_errors=errors,
         protocol=settings.protocol or None,
         trained_protocol=trained.protocol or None,
@@ -148,7 +143,6 @@ def _episodes(
         yield film(evaluator, statistics, video, renders=renders)
     while count:
         ended = evaluator.step(statistics)
-        if isinstance(games := evaluator.player.envs.envs, AtariGames):
-            games.resting.update(np.flatnonzero(evaluator.player.arrival.last).tolist())
+        evaluator.rest(np.flatnonzero(evaluator.player.arrival.last).tolist())
         count -= len(ended)
         yield from ended

@@ -68,7 +68,10 @@ class LearnerWorker(Worker):
             self._batches.give_back(ids, learner.update(batch))
             published = self._publisher.publish(new=learner.should_publish)
             busy += time.monotonic() - began
-        return replace(learner.report(), waiting=busy < WAITING_SECONDS)
+        return replace(learner.report(), waiting=busy < WAITING_SECONDS, busy_seconds=busy)
+
+    def scored_weights(self) -> Weights:
+        return self._learner.scored_weights()
 
     def state(self) -> LearnerState:
         return self._learner.state()

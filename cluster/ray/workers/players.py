@@ -21,6 +21,7 @@ from .base import SLICE_SECONDS, WAITING_SECONDS, Worker
 if TYPE_CHECKING:
     from ....actors.actor import Actor
     from ....actors.evaluator import Evaluator
+    from ....actors.exam import Exam
 
 FETCH_SHARE = 0.02  # of a player's time, at most; a crowded channel then costs fresh weights and not speed
 INSERTS_IN_FLIGHT = 2
@@ -83,6 +84,7 @@ class ActorWorker(Worker):
 
 class EvaluatorWorker(Worker):
     role = "evaluator"
+    _exam: "Exam | None" = None
 
     def __init__(self, settings: Settings, seeds: np.ndarray, channel: WeightChannel) -> None:
         super().__init__()
@@ -96,12 +98,13 @@ class EvaluatorWorker(Worker):
         use_threads(1)
         return Evaluator(*self._arguments)
 
-    def work(self, max_steps: int, statistics: dict[str, float], advice: Advice | None = None) -> PlayReport:
+    def work(
+        self, max_steps: int, statistics: dict[str, float], advice: Advice | None = None, weights: Weights | None = None
+    ) -> PlayReport:
+        """With `weights`, a new evaluation begins."""
         evaluator = self._evaluator
-        evaluator.heed(advice)
-        report, deadline = PlayReport(), time.monotonic() + SLICE_SECONDS
-        for _ in range(max_steps):
-            report.episodes += evaluator.step(statistics)
-            if time.monotonic() > deadline:
-                break
-        return evaluator.player.add_news(report)
+        if weights is not None:
+            from ....actors.exam import Exam
+
+            self._exam = Exam(evaluator, weights, statistics, advice)
+        return self._exam.play(max_steps, time.monotonic() + SLICE_SECONDS) if self._exam else PlayReport()

@@ -1,0 +1,49 @@
+"""Signs of a network's health, read while an actor plays with it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from statistics import median
+
+import numpy as np
+from torch import Tensor, nn
+
+STRIDE = 4  # steps between two looks at the units
+ROWS = 512  # observations in one reading
+
+
+class Vitals:
+    def __init__(self, network: nn.Module, actions: int) -> None:
+        self._network = network
+        self._layers = [module for module in network.modules() if isinstance(module, nn.ReLU)]
+        self._fired: dict[nn.Module, np.ndarray] = {}
+        self._preferred = np.zeros(actions, np.int64)
+        self._steps = 0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Round one step of play."""
+        self._steps += 1
+        with ExitStack() as hooks:
+            for layer in () if self._steps % STRIDE else self._layers:
+                hooks.enter_context(layer.register_forward_hook(self._note_firing))
+            yield
+
+    def read(self, q: np.ndarray) -> dict[str, float]:
+        """Take note of that step's preferences [N, A]. Gives a reading once there are enough."""
+        self._preferred += np.bincount(q.argmax(1), minlength=len(self._preferred))
+        if self._preferred.sum() < ROWS * STRIDE:
+            return {}
+        matrices = (weight.detach() for weight in self._network.parameters() if weight.ndim > 1)
+        reading = {
+            "commonest_action": float(self._preferred.max() / self._preferred.sum()),
+            "dead_units": max((1 - float(fired.mean()) for fired in self._fired.values()), default=0.0),
+            "weight_size": median([float(matrix.ravel()[:1024].abs().mean()) for matrix in matrices] or [0.0]),
+        }
+        self._preferred[:], self._fired = 0, {}
+        return reading
+
+    def _note_firing(self, layer: nn.Module, _inputs: object, output: Tensor) -> None:
+        """A unit is a column of [N, units], or a filter of [N, filters, H, W]."""
+        fired = output.detach() > 0
+        fired = fired.any((0, 2, 3)) if fired.ndim == 4 else fired.reshape(-1, fired.shape[-1]).any(0)
+        self._fired[layer] = self._fired.get(layer, False) | fired.numpy()

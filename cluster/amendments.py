@@ -1,0 +1,52 @@
+"""Resuming a run with changed settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from ..config.changes import PACE, SAFE, Change, with_changes
+from ..config.errors import BadInput
+from ..config.resolve import resume, validate
+from ..config.settings import Settings
+from ..config.text import flatten, nest
+from ..tracking.checkpoints import Checkpoints
+from ..tracking.folder import RunFolder
+
+
+def resumed(folder: RunFolder, wanted: Settings, chosen: Sequence[str], change: Mapping[str, Any]) -> Settings:
+    """The settings to go on with. Earlier changes stay, whether the command names the old value, the new or none."""
+    stored, history = folder.settings(), folder.changes()
+    settings = with_changes(stored, change)
+    old, new, asked = (flatten(each.model_dump()) for each in (stored, settings, wanted))
+    for key in {*change, *(past.key for past in history)} & set(SAFE):
+        if key not in chosen or asked[key] in [new[key], *(past.old for past in history if past.key == key)]:
+            asked[key] = old[key]
+    try:
+        settings = resume(stored, validate(Settings, nest(asked)), chosen, folder.manifest()["chosen"])
+    except BadInput as error:
+        if not str(error).startswith("The run folder holds another experiment"):
+            raise
+        more = "To go on with another setting, use --change KEY=VALUE, or start a new run with --init-from RUN."
+        raise BadInput(f"{error} {more}") from None
+    return with_changes(settings, change)
+
+
+def record_changes(
+    folder: RunFolder, checkpoints: Checkpoints, settings: Settings, keys: Sequence[str], tell: Callable[[str], None]
+) -> None:
+    """Note those of `keys` that differ from the stored settings. Call it just before `settings` are stored."""
+    saved = checkpoints.previous
+    frames = saved.progress.frames if saved else 0
+    old, new = flatten(folder.settings().model_dump()), flatten(settings.model_dump())
+    fresh = [Change(key, old.get(key), new[key], frames) for key in keys if old.get(key) != new[key]]
+    # A run that has gone back to an earlier checkpoint has its changes from there on.
+    earlier = [Change(past.key, past.old, past.new, min(past.frames, frames)) for past in folder.changes()]
+    earlier = [past for past in earlier if past not in fresh]
+    if any(change.key in PACE for change in fresh) and settings.has_replay:
+        checkpoints.reopen_accounts(settings)
+    if fresh or earlier:
+        folder.amend_manifest(changes=[asdict(change) for change in earlier + fresh])
+    for change in earlier:
+        tell(f"Changed earlier: {change}.")
+    for change in fresh:
+        tell(f"Changing {change}.")

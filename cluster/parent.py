@@ -1,0 +1,140 @@
+"""Starting a run from another run's weights."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..agents.messages import LearnerState, Weights
+from ..config.errors import BadInput
+from ..config.settings import Settings
+from ..config.text import flatten
+from ..envs.make import Probe
+from ..replay.service import Replay, no_replay
+from ..tracking.checkpoints import Checkpoints, Progress
+from ..tracking.folder import RunFolder
+from ..tracking.kept import pick_weights
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from ..agents.agent import Agent
+
+Tell = Callable[[str], None]
+
+WHITENING = ("inputs", "inputs.moments")
+WHITENING_COUNT = 10_000  # observations that the parent's count for elsewhere, so that the new ones soon prevail
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    record: dict[str, Any]  # the manifest's `parent`
+    weights: bytes
+    bonus_statistics: dict[str, float]
+
+    def save(self, checkpoints: Checkpoints, settings: Settings) -> None:
+        """As a checkpoint at frame 0, after which the run no longer needs its parent."""
+        from ..agents.agent import dump_tensors
+
+        replay = Replay(settings, settings.seed).snapshot(0) if settings.has_replay else no_replay()
+        learner = LearnerState(Weights(0, self.weights), dump_tensors({}))
+        checkpoints.save(Progress(bonus_statistics=self.bonus_statistics), learner, *replay)
+
+
+def require_parent(folder: RunFolder, parent: Path | None, which: int | str) -> None:
+    """The command that began a run resumes it. Any other would lose the run or ignore `parent`."""
+    if parent is None and which != "last":
+        raise BadInput("--init-checkpoint picks the weights of --init-from RUN. Give that too, or leave it out.")
+    if parent is not None and folder.holds_run():
+        known = folder.manifest().get("parent", {})
+        if str(parent.resolve()) != known.get("run") and str(parent) != known.get("given"):
+            raise BadInput(
+                f"--init-from starts a new run, and {folder.path} already holds one. Give another --run-dir."
+            )
+
+
+def inheritance_due(
+    folder: RunFolder, parent: Path | None, which: int | str, settings: Settings, probed: Probe, tell: Tell
+) -> Inheritance | None:
+    """For a new run that has a parent, or one whose start was cut short before it had saved the parent's weights."""
+    if folder.holds_run():
+        known = folder.manifest().get("parent")
+        if not known or any(folder.path.glob("checkpoints/*/state.json")):
+            return None
+        parent, which = Path(known["run"]), known["checkpoint"]
+    return parent and inherit(parent, which, settings, probed, tell)
+
+
+def inherit(parent: Path, which: str, settings: Settings, probed: Probe, tell: Tell) -> Inheritance:
+    """Take each of the parent's layers that has the same name and shapes here, and list them."""
+    import safetensors.torch
+    import torch
+
+    from ..agents.agent import Agent
+
+    theirs = RunFolder(parent).settings()
+    saved, picked = pick_weights(parent, which, tell, "--init-checkpoint")
+    same_task = (theirs.env, theirs.env_args) == (settings.env, settings.env_args)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # a pool of threads would not survive the driver's fork
+    try:
+        agent = Agent(settings, probed.spec)
+        agent.inputs.update(agent.inputs(torch.tensor(probed.observations)))
+        loaded, new = _load_layers(agent, safetensors.torch.load(saved.weights().blob), same_task=same_task)
+        blob = agent.dump_weights()
+    finally:
+        torch.set_num_threads(threads)
+    ours = flatten(settings.model_dump())
+    shaping = {
+        k: v for k, v in flatten(theirs.model_dump()).items() if k in ("agent", "size") or k.startswith("network.")
+    }
+    unlike = [f"{key}={value}" for key, value in shaping.items() if ours.get(key) != value]
+    hint = f" The parent has {', '.join(unlike[:4])}." if unlike else ""
+    if not any(layer.startswith("q.") for layer in loaded):
+        fix = "Give the new run the parent's agent, size and network settings, and an environment of the same kind."
+        raise BadInput(f"No layer of the network in {parent} fits this one.{hint} {fix}")
+    tell(f"From {parent} at frame {saved.progress.frames:,}.\nLoaded: {', '.join(loaded)}.")
+    tell(f"New: {', '.join([*new, 'the optimisers', 'replay'])}.{hint if new else ''}")
+    record = {"run": str(parent.resolve()), "given": str(parent), "env": theirs.env, "checkpoint": picked}
+    record |= {"frames": saved.progress.frames, "loaded": loaded, "new": new}
+    return Inheritance(record, blob, saved.progress.bonus_statistics if same_task else {})
+
+
+def _load_layers(agent: "Agent", theirs: dict[str, "Tensor"], *, same_task: bool) -> tuple[list[str], list[str]]:
+    """The layers that were loaded, and those that stay new.
+
+    On another task only trained weights and the whitening that they expect carry over. The rest describes the old
+    task: its scenes, its counts, its remembered returns and its rewards' scale.
+    """
+    layers: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for name, tensor in agent.state_dict().items():
+        layers[name.rpartition(".")[0]][name] = tensor
+    trained, fitting = dict(agent.named_parameters()), {}
+
+    def fits(name: str, ours: "Tensor") -> bool:
+        if name not in theirs:
+            return False
+        if ours.numel() == 0:  # a store, of which only the rows in use are saved
+            rows = len(trained.get(name, theirs[name]))
+            return same_task and theirs[name].shape[1:] == ours.shape[1:] and len(theirs[name]) <= rows
+        return theirs[name].shape == ours.shape
+
+    for layer, tensors in layers.items():
+        general = same_task or layer in WHITENING or any(name in trained for name in tensors)
+        fitting[layer] = general and all(fits(name, tensor) for name, tensor in tensors.items())
+    agent.load_state_dict({name: theirs[name] for layer in layers if fitting[layer] for name in layers[layer]}, False)
+    if not same_task:
+        agent.inputs.moments.count.clamp_(max=WHITENING_COUNT)
+    return _briefly(fitting, True), _briefly(fitting, False)
+
+
+def _briefly(fitting: dict[str, bool], wanted: bool) -> list[str]:
+    """The `wanted` layers. A part such as q.encoder is named whole if all its layers are."""
+    names = []
+    for part, group in groupby(sorted(fitting), lambda layer: ".".join(layer.split(".")[:2])):
+        layers = list(group)
+        chosen = [layer for layer in layers if fitting[layer] == wanted]
+        names += [part] if chosen == layers else chosen
+    return names

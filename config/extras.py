@@ -1,0 +1,21 @@
+"""The packages that only some users need."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from shlex import quote
+
+from .errors import BadInput
+
+EXTRAS = {"onnx": ("onnx", "onnxruntime"), "wandb": ("wandb",), "mlflow": ("mlflow",)}  # with their modules
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    """Without importing it."""
+    if missing := [module for module in EXTRAS[extra] if find_spec(module) is None]:
+        root = Path(__file__).parents[1]
+        clone = (
+            f"--editable {quote(f'{root}[{extra}]')}"
+            if (root / "pyproject.toml").exists()
+            else f"'PATH_TO_CLONE[{extra}]'"
+        )
+        raise BadInput(f"{purpose} needs {' and '.join(missing)}. Install that with: pip install {clone}")
