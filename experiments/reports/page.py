@@ -67,6 +67,7 @@ def report(paths: list[Path], output: Path) -> Path:
         name = first.env[:100], first.protocol * (task != first.env)
         tasks[task] = {kind: keep(drawing, kind, *name) for kind, drawing in drawn.items()}
         tasks[task] |= {"protocol": first.protocol, "published": bool(theirs)}
+        tasks[task]["cut"] = any(run.evaluations_cut for group in groups for run in group.runs)
     parts = {"data": data, "headings": headings, "files": files, "compared": compared, "tasks": tasks}
     folder = output.with_name(f"{output.stem}_files")
     page = _template().render(parts, collection=collection, folder=folder.name)

@@ -43,14 +43,12 @@ class Record:
         episodes = np.fromiter(map(self._numbers, read_log(path, "episodes")), (float, 5))
         by_actors = episodes[:, 0] == 1
         self.episode_frames, self.scores, self.mixtures, self._cuts = episodes[by_actors, 1:].T
-        periodic = [
-            [row["frames"], (row["info"] | {"score": row["mean"]})[self.measure]]
-            for row in read_log(path, "evaluations")
-        ]
+        logged = list(read_log(path, "evaluations"))
+        periodic = [[row["frames"], (row["info"] | {"score": row["mean"]})[self.measure]] for row in logged]
+        self.evaluations_cut = any(row.get("cut") for row in [*logged, self._saved]) or episodes[~by_actors, 4].any()
         final = [] if self.evaluated is None else [[self._saved["frames"], self.evaluated]]
-        self.evaluations = (
-            np.array([*(periodic or episodes[~by_actors, 1:3]), *final]).reshape(-1, 2).T
-        )  # frames, scores
+        points = [*(periodic or episodes[~by_actors, 1:3]), *final]
+        self.evaluations = np.array(points).reshape(-1, 2).T  # [2, n]: frames and scores
         clock = [*self.metrics, *filter(None, [folder.last_status()])]
         self._clock = np.array(sorted([(0, 0), *((row["frames"], row["seconds"]) for row in clock)]), float).T
         self.frames, self.seconds = int(self._clock[0, -1]), float(self._clock[1, -1])

@@ -67,8 +67,9 @@ def test_five_sticky_games_give_the_atari5_score_beside_the_published_curves(ngu
 
 def test_evaluation_curves_come_from_evaluations_or_else_from_the_evaluators_episodes(ngu):
     old, new = evaluate(write_run("old", 0), 1), write_run("new", 0, "agent=dqn")
-    write_log(new, "evaluations", [{"frames": n, "mean": n / 100, "info": {}} for n in (300, 600)])
-    report(ngu, old, new, drawn=[])
+    write_log(new, "evaluations", [{"frames": n, "mean": n / 100, "info": {}, "cut": 1} for n in (300, 600)])
+    assert "evaluator.patience cut short" not in report(ngu, old, drawn=[])
+    assert "evaluator.patience cut short" in report(ngu, old, new, drawn=[])
     points = [row for row in rows("curves") if row["measure"] == "evaluation"]
     assert [(row["agent"], row["axis"], float(row["value"])) for row in points] == [
         ("ngu", "frames", (999 + 1) / 2), ("ngu", "minutes", (999 + 1) / 2),
