@@ -5,7 +5,7 @@ import time
 FROZEN_SECONDS = 30  # without any sign of life; a process that is only busy still gives them
 START_SECONDS = 300  # for Ray to start a role's process
 HURRY = 3  # every limit is this many times shorter once the run has been told to stop
-MAX_GAP_SECONDS = 5
+MAX_GAP_SECONDS = 2
 
 
 class Silence:

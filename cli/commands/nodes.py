@@ -18,11 +18,15 @@ def head(
     state_dir: Annotated[
         Path | None, typer.Option(help="Keep Ray's state here, so that runs outlast a restart.")
     ] = None,
+    ignore_sigterm: Annotated[
+        bool, typer.Option("--ignore-sigterm", help="End on SIGINT alone, so that runs can save when a job is ended.")
+    ] = False,
 ) -> None:
     """Run the head of a Ray cluster, which contacts nothing outside it."""
     from ...cluster.ray import nodes
 
-    nodes.serve_head(HeadAddress.parse(address), dashboard_host, dashboard_port, state_dir, out.print)
+    where = HeadAddress.parse(address)
+    nodes.serve_head(where, dashboard_host, dashboard_port, state_dir, out.print, ignore_sigterm=ignore_sigterm)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The long-lived parts of a cluster: its head, and workers that offer their cores to whatever run comes."""
 
 import os
+import signal
 import socket
 import time
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from ..child import Link, run_in_child
 from ..interruption import Interruption
 from ..restarts import Lost
 from .address import HeadAddress
-from .environment import ENVIRONMENT, private_home, variables
+from .environment import ENVIRONMENT, private_home, sigterm_kept_for_driver, variables
 from .pulse import Pulse
 from .reaper import reaping
 from .remote import joined, start_node
@@ -29,7 +30,13 @@ HEALTH_CHECKS = {
 
 
 def serve_head(
-    head: HeadAddress, dashboard_host: str, dashboard_port: int, state: Path | None, tell: Callable[[str], None]
+    head: HeadAddress,
+    dashboard_host: str,
+    dashboard_port: int,
+    state: Path | None,
+    tell: Callable[[str], None],
+    *,
+    ignore_sigterm: bool = False,
 ) -> None:
     """Run a head that offers no cores and contacts nothing, until a signal comes.
 
@@ -50,16 +57,19 @@ def serve_head(
     if state:
         environment |= {"RAY_gcs_storage": "rocksdb", "RAY_gcs_storage_path": str(state.absolute())}
     with closing(Interruption()) as interruption, variables(environment), reaping(private) as all_started:
-        node = start_node(
-            private,
-            node_ip_address=ip,
-            gcs_server_port=head.port,
-            include_dashboard=True,
-            dashboard_host=dashboard_host,
-            dashboard_port=dashboard_port,
-            num_cpus=0,
-            num_gpus=0,
-        )
+        if ignore_sigterm:
+            signal.signal(signal.SIGTERM, lambda *_: None)
+        with sigterm_kept_for_driver():
+            node = start_node(
+                private,
+                node_ip_address=ip,
+                gcs_server_port=head.port,
+                include_dashboard=True,
+                dashboard_host=dashboard_host,
+                dashboard_port=dashboard_port,
+                num_cpus=0,
+                num_gpus=0,
+            )
         all_started()
         tell(f"Ray head: {ip}:{head.port}, with its dashboard on port {dashboard_port}")
         _keep_up(node, lambda: interruption.signal is not None, Pulse((ip, head.port)))

@@ -4,13 +4,15 @@ import os
 import random
 import signal
 import sys
+import time
 from collections import Counter
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from ngu.agents.messages import Weights
-from ngu.cluster import limits
+from ngu.cluster import child, limits, silence
 from ngu.cluster.child import Link, run_in_child
 from ngu.cluster.ray import user_code
 from ngu.cluster.ray.address import HeadAddress
@@ -34,6 +36,11 @@ def test_actors_are_spread_by_cores_and_stay_where_they_are():
         assert shares.total() == actors
         assert all(abs(shares[node] - actors * cpus[node] / sum(cpus.values())) < 2 for node in cpus)
         assert spread(actors, cpus, shares) == shares
+
+
+def test_no_node_gets_more_actors_than_its_memory_holds():
+    assert spread(12, {"a": 8, "b": 4}, {}, {"a": 3, "b": 100}) == {"a": 3, "b": 9}
+    assert spread(1000, {"a": 8, "b": 4, "c": 4}, {"c": 1}, {"a": 3, "b": 5, "c": 0}) == {"a": 3, "b": 5}
 
 
 def test_only_failures_in_a_row_of_one_role_end_a_run():
@@ -114,6 +121,41 @@ def test_a_child_brings_back_its_words_and_errors_and_its_death_is_a_loss(capsys
     assert (told, capsys.readouterr().out) == (["told"], "printed\n")
     with pytest.raises(Lost):
         run_in_child(lambda _: os.kill(os.getpid(), signal.SIGKILL), link)
+
+
+def freeze(_=None):
+    os.kill(os.getpid(), signal.SIGSTOP)
+
+
+def test_a_frozen_child_is_lost_and_gone_and_a_quiet_one_is_not(monkeypatch):
+    monkeypatch.setattr(silence, "FROZEN_SECONDS", 1)
+    monkeypatch.setattr(child, "BEAT_SECONDS", 0.05)
+    pids = []
+    link = Link(print, pids.append, lambda: False)
+    run_in_child(lambda _: time.sleep(1.5), link)
+    with pytest.raises(Lost, match="frozen"):
+        run_in_child(lambda link: freeze(link.show(os.getpid())), link)
+    assert not psutil.pid_exists(*pids)
+
+
+def test_a_child_that_hangs_as_it_tidies_up_keeps_its_outcome(monkeypatch):
+    monkeypatch.setattr(child, "TIDY_SECONDS", 0.1)
+    link = Link(print, print, lambda: False)
+    run_in_child(lambda link: freeze(link.ending(None)), link)
+    with pytest.raises(BadInput, match="its own"):
+        run_in_child(lambda link: freeze(link.ending(BadInput("its own"))), link)
+
+
+def test_the_time_that_a_whole_job_was_suspended_is_no_silence(monkeypatch):
+    now = 0
+    monkeypatch.setattr(silence, "time", SimpleNamespace(monotonic=lambda: now))
+    quiet = silence.Silence()
+    now += 3600
+    verdicts = []
+    for _ in range(30):
+        verdicts.append((quiet.means_frozen(hurried=True), quiet.means_frozen(), quiet.means_frozen(started=False)))
+        now += 1
+    assert [sum(column) for column in zip(*verdicts, strict=True)] == [21, 1, 0]  # from 2 s: past 10, 30 and 300
 
 
 def test_addresses():

@@ -1,11 +1,10 @@
 import json
-import os
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from commands import NGU, Command
+from commands import NGU, Command, stand_ins
 from helpers import TINY, contents, wait_for
 
 from ngu import api
@@ -54,14 +53,6 @@ def test_only_calls_whose_runs_lie_apart_share_a_folder(tmp_path):
     with working_on(tmp_path, Shard(1, 1), listing), pytest.raises(BadInput, match="A study is running"):
         enter(2, 2)
     assert enter(2, 3, {"runs": [3]}) == {"runs": [3]}
-
-
-def stand_ins(folder, **programs):
-    """The variables of an array task, with these programs first on its path."""
-    for name, body in (programs | {"scontrol": 'echo "$@" > requeued'}).items():
-        (folder / name).write_text(f"#!/bin/bash\n{body}\n")
-        (folder / name).chmod(0o755)
-    return {"PATH": f"{folder}:{os.environ['PATH']}", "SLURM_JOB_ID": "77", "SLURM_ARRAY_TASK_COUNT": "2"}
 
 
 @pytest.mark.parametrize(("sent", "requeued"), [(signal.SIGTERM, []), (signal.SIGUSR1, ["requeue 77\n"])])

@@ -13,6 +13,14 @@ from helpers import SUPPORT, wait_for
 NGU = [sys.executable, "-m", "ngu.cli"]
 
 
+def stand_ins(folder, **programs):
+    """The variables of a Slurm task, with these programs first on its path."""
+    for name, body in (programs | {"scontrol": 'echo "$@" > requeued'}).items():
+        (folder / name).write_text(f"#!/bin/bash\n{body}\n")
+        (folder / name).chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}", "SLURM_JOB_ID": "77", "SLURM_ARRAY_TASK_COUNT": "2"}
+
+
 class Command:
     """A command in the background. Every process that it starts carries its mark, and ends with the `with`."""
 
