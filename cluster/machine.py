@@ -65,25 +65,38 @@ def check_device(settings: Settings) -> None:
 def check_memory(settings: Settings, probe: Probe) -> None:
     """Refuse a replay or a batch that cannot fit, judging by how well the probe's observations compress."""
     available, replay = free_memory(), settings.replay
-    batch = settings.learner.batch_size * replay.rows * probe.spec.size * (4 + np.dtype(probe.spec.dtype).itemsize)
+    batch, per_step = _batch_bytes(settings, probe), _step_bytes(settings, probe)
     if batch > available:
         raise BadInput(
             f"One batch needs over {batch / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. "
             "Lower learner.batch_size or replay.length."
         )
-    if not settings.has_replay:
-        return
-    codec = SequenceCodec(settings, probe.spec)
-    record = np.zeros(1, codec.dtype)
-    record["observation"] = probe.observations[np.arange(-replay.rows, 0) % len(probe.observations)]
-    sequence = len(codec.compress(record)[0]) + record["state"].nbytes + replay.rows * ROW_ESTIMATE + SEQUENCE_OVERHEAD
-    per_step = sequence / replay.period
     if replay.capacity * per_step > available - batch:
         raise BadInput(
             f"A replay of {replay.capacity:,} steps needs about {replay.capacity * per_step / 1e9:,.1f} GB of memory, "
             f"and {available / 1e9:,.1f} GB is free. "
             f"Lower it, as with --set replay.capacity={int((available - batch) / per_step / 2)}."
         )
+
+
+def learning_bytes(settings: Settings, probe: Probe) -> int:
+    """Of a batch and a full replay."""
+    return _batch_bytes(settings, probe) + int(settings.replay.capacity * _step_bytes(settings, probe))
+
+
+def _batch_bytes(settings: Settings, probe: Probe) -> int:
+    values = settings.learner.batch_size * settings.replay.rows * probe.spec.size
+    return values * (4 + np.dtype(probe.spec.dtype).itemsize)
+
+
+def _step_bytes(settings: Settings, probe: Probe) -> float:
+    if not settings.has_replay:
+        return 0
+    codec, replay = SequenceCodec(settings, probe.spec), settings.replay
+    record = np.zeros(1, codec.dtype)
+    record["observation"] = probe.observations[np.arange(-replay.rows, 0) % len(probe.observations)]
+    sequence = len(codec.compress(record)[0]) + record["state"].nbytes + replay.rows * ROW_ESTIMATE + SEQUENCE_OVERHEAD
+    return sequence / replay.period
 
 
 def check_weights(settings: Settings, probe: Probe, *, redis: bool) -> None:

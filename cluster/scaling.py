@@ -9,7 +9,7 @@ import psutil
 
 from ..config.errors import BadInput
 from ..tracking.folder import LIVE_STATES, RunFolder
-from .capacity import ACTOR_BYTES
+from .capacity import ACTOR_BYTES, too_many
 from .limits import cores, free_memory
 
 
@@ -23,10 +23,7 @@ def scale(run: Path, actors: int, warn: Callable[[str], None]) -> None:
     if not status.get("shared_cluster"):
         each = _actor_bytes(status)
         if actors > (fit := max(min(running + free_memory() // each, most or actors), running, 1)):
-            raise BadInput(
-                f"{actors} actors need about {actors * each / 1e9:,.1f} GB of memory, and beside the rest of the run "
-                f"this machine holds {fit}. Ask for {fit} or fewer."
-            )
+            raise too_many(actors, each, fit, "Ask for {} or fewer.")
     elif most is not None and actors > most:
         warn(f"Warning: the cluster's memory holds {most} of the {actors} actors. The others start as nodes join.")
     if actors > (available := status.get("cores") or cores()):

@@ -19,13 +19,16 @@ from ..tracking.folder import LIVE_STATES, RunFolder
 from ..tracking.relay import Relay
 from ..tracking.services import SERVICES
 from .amendments import record_changes, resumed
+from .capacity import require_room
 from .child import Link, run_in_child
 from .interruption import Interruption
 from .job import Job
+from .limits import cores
 from .listeners import Callbacks, Listeners
 from .machine import check_device, check_memory, check_scenes, check_weights
 from .parent import inheritance_due, require_parent
 from .ray.address import HeadAddress, NoHead
+from .ray.hosting import ray_roles
 from .ray.user_code import user_modules
 from .restarts import Lost
 from .roles import Launch, Roles
@@ -72,6 +75,7 @@ def train(
     probed = try_out(settings)
     check_memory(settings, probed)
     check_weights(settings, probed, redis=invocation.redis_url is not None)
+    room = require_room(settings, probed, serial=invocation.serial, shared=head is not None)
     heirloom = inheritance_due(folder, invocation.init_from, invocation.init_checkpoint, settings, probed, tell)
     modules = user_modules(settings.env, *settings.own_parts) if head else []
     with _room_explained(folder.path), ExitStack() as stack:
@@ -90,9 +94,11 @@ def train(
         before = folder.last_status()
         restarts = before.get("restarts", 0) + (before.get("state") in LIVE_STATES)
         job = Job(settings, probed, folder, checkpoints, checkpoints.latest(tell), channel, started, deadline, restarts)
+        job.room = room
         if job.progress.frames >= settings.frames:
-            if before.get("state") != "finished":  # it was killed just after its last save, or --frames has fallen
-                folder.write_status(replace(job.starting(), state="finished").as_dict())
+            # It may have been killed just after its last save, its status may be lost, or --frames may have fallen.
+            finished = before.get("state") == "finished"
+            folder.write_status(before if finished else replace(job.starting(), state="finished").as_dict())
             tell(f"{folder.path} has already trained for {job.progress.frames:,} frames. Raise --frames to go on.")
             if invocation.change:
                 tell("Until then, --change changes nothing.")
@@ -110,6 +116,8 @@ def train(
             tell(note)
         if (warmup := settings.replay.warmup * probed.spec.frames_per_step) > settings.frames:
             tell(f"Nothing will be learned in {settings.frames:,} frames: replay.warmup takes {warmup:,}.")
+        if not (head or invocation.serial) and settings.actors > cores() + 1:
+            tell(f"Warning: {settings.actors} actors is more than the cores ({cores()}), so they will share them.")
         work = partial(job.drive, partial(_start_roles, serial=invocation.serial, head=head, modules=modules))
         work = work if invocation.serial else partial(_supervise, job, work, head)
         relays = [stack.enter_context(closing(Relay(name, folder, settings, tell))) for name in trackers]
@@ -158,7 +166,7 @@ def _see_through(
 
     def publish(latest: Status) -> None:
         nonlocal status
-        status, job.restarts = latest, latest.restarts
+        status, job.restarts, job.frames_seen = latest, latest.restarts, latest.frames
         job.folder.write_status(status.as_dict())
         show(status)
 
@@ -197,6 +205,8 @@ def _supervise(job: Job, work: Callable[[Link], None], head: HeadAddress | None,
         while head and not head.answers():
             link.show(job.starting())
             if job.over(link):
+                if job.saved is None:
+                    raise job.unsaved(Lost(f"The Ray head at {head} is away."))
                 return
 
 
@@ -207,23 +217,7 @@ def _start_roles(
         from .serial import SerialRoles
 
         return closing(SerialRoles(launch))
-    return _ray_roles(head, modules, launch)
-
-
-@contextmanager
-def _ray_roles(head: HeadAddress | None, modules: list[Path], launch: Launch) -> Iterator[Roles]:
-    from .ray.local import local_ray
-    from .ray.remote import remote_ray
-
-    with remote_ray(head, modules) if head else local_ray() as dashboard:
-        import ray
-
-        from .ray.membership import Membership
-        from .ray.roles import RayRoles
-
-        context = ray.get_runtime_context()
-        with Membership(str(context.gcs_address)).exit_when_lost(context.get_node_id()):
-            yield RayRoles(launch, dashboard, shared=head is not None)
+    return ray_roles(head, modules, launch)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ ADJUSTABLE = (
     "network.precision",
     "network.shortcuts",
     "learner.threads",
+    "learner.timeout_seconds",
     "actor.envs",
     "actor.timeout_seconds",
     "actor.max_restarts",

@@ -34,7 +34,6 @@ __all__ = ["MIN_EVALUATION_STEPS", "Call", "RayRoles"]
 GPU_WAIT_SECONDS = 15  # the learner of a run that has just died may still hold it
 POLL_SECONDS = 0.25
 DRAIN_SECONDS = 15
-ANSWER_SECONDS = 1800
 
 
 class RayRoles:
@@ -105,7 +104,7 @@ class RayRoles:
             self._ask(self._replay, "restore", saved.replay(), saved.progress.earned_updates)
 
     def _ask(self, role: Hosted, method: str, *arguments: Any) -> Any:
-        seconds = ANSWER_SECONDS
+        seconds = self._launch.settings.learner.timeout_seconds
         return role.ask(method, *arguments, seconds=seconds, hurried=self._launch.stopping)
 
     def scale(self, actors: int) -> None:
@@ -172,7 +171,7 @@ class RayRoles:
     def _collect(self, seconds: float, roles: list[Hosted]) -> list[Report]:
         learner, hurried = self._learner, self._launch.stopping()
         if learner.calls:
-            learner.require_answer(learner.unanswered, ANSWER_SECONDS, hurried=hurried)
+            learner.require_answer(learner.unanswered, self._launch.settings.learner.timeout_seconds, hurried=hurried)
         references = [reference for role in roles for reference in role.references]
         ready = set(ray.wait(references, num_returns=len(references), timeout=seconds)[0]) if references else set()
         learning = [report for role in self._central for report in role.collect(ready)]

@@ -97,3 +97,5 @@ class LearnerSettings(Section):
     """Updates between broadcasts of the weights."""
     threads: Annotated[Count, Field(ge=0, le=256)] = 0
     """The learner's CPU threads. 0 takes half the cores, at most 8, or one with a GPU or --serial."""
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 1800.0
+    """On Ray, a learner or replay that lives but answers nothing for this long counts as hung, and is replaced."""
