@@ -24,6 +24,7 @@ class Faults:
     count: int = 0
     first: str = ""  # the first error, with its traceback
     dropped: list[int] = field(default_factory=list)  # the environments that lost an episode in the latest step
+    needs_episodes: bool = False  # only a finished episode is a success, since someone waits for one
 
     @property
     def headline(self) -> str:
@@ -49,7 +50,7 @@ class Rebuilding(gymnasium.Wrapper):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         if result := self._try(self.env.step, action):
             self._good_steps += 1
-            if result[2] or result[3] or self._good_steps == GOOD_STEPS:
+            if result[2] or result[3] or (self._good_steps == GOOD_STEPS and not self._faults.needs_episodes):
                 self._in_a_row = 0
             return result
         self._faults.dropped.append(self._index)

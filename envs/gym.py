@@ -124,7 +124,7 @@ def make_one(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
         default = spec.kwargs.get(key, parameters.get(key))
         if isinstance(value, str) and isinstance(default, bool):
             raise BadInput(f"--env-arg {key}={value} would count as true whatever it says. Write true or false.")
-    own = {key: copy.deepcopy(value) if isinstance(value, list | dict) else value for key, value in arguments.items()}
+    own: Any = {key: copy.deepcopy(x) if isinstance(x, list | dict) else x for key, x in arguments.items()}
     try:
         env = gymnasium.make(spec.id, disable_env_checker=True, **(limit | own))
     except TypeError as error:
@@ -173,7 +173,9 @@ def make_gym(
 
 def fine_values(envs: EnvBatch) -> dict[str, np.ndarray]:
     """The parts of the first environment's latest observation whose type is finer than float32, flat and unrounded."""
-    readers = envs.envs.envs[0].env.env.readers if isinstance(envs.envs, SyncVectorEnv) else []
+    if not isinstance(envs.envs, SyncVectorEnv):
+        return {}
+    readers = envs.envs.envs[0].get_wrapper_attr("readers")
     return {reader.part.name: reader.exact.ravel() for reader in readers if reader.exact is not None}
 
 

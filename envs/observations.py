@@ -57,7 +57,7 @@ class Reader:
         self.part, self.space, self.path = part, space, path
         self._what = f"the observation's {part.name}" if path else "an observation"
         self.exact: np.ndarray | None = None  # the latest value, if its type is finer than the networks' float32
-        self._fine = isinstance(space, spaces.Box) and not np.can_cast(space.dtype, FLOAT32)
+        self._fine = isinstance(self.space, spaces.Box) and not np.can_cast(space.dtype, FLOAT32)
         if part.reading == "category":
             self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(INT64)
             self._starts, self._offsets = np.ravel(space.start).astype(INT64), self._sizes.cumsum() - self._sizes

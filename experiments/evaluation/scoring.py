@@ -105,6 +105,7 @@ def evaluate(
         with closing(evaluator_of(settings, saved.weights(), seed, noisy=noisy, games=games)) as evaluator:
             evaluator.play(mixture)
             envs = evaluator.player.envs
+            envs.faults.needs_episodes = True
             for note in envs.notes:
                 tell(note)
             for episode in _episodes(evaluator, statistics, len(games) if atari else left, filmed, bool(rendering)):

@@ -10,7 +10,9 @@ from helpers import TINY, Rig, rows_of, sets, tiny
 
 from ngu import api
 from ngu.config.errors import EnvFailure
+from ngu.envs import faults
 from ngu.envs.gym import make_gym
+from ngu.tracking.checkpoints import Checkpoints
 
 SHORT = ["--serial", "--run-dir", "run", *sets(*TINY)]
 
@@ -62,9 +64,11 @@ def test_one_that_fails_nearly_always_stops_with_its_own_traceback(ngu, script):
         assert 'in pay_or_fall\n    raise OSError("the simulator fell over")' in result.err
         assert 'faults.py", line' not in result.err.replace("test_faults.py", "")
     assert not Path("other").exists()
+    assert Checkpoints(Path("run")).latest(print).progress.frames > 100
 
 
-def test_evaluation_does_not_wait_for_ever_for_an_episode_and_films_a_whole_one(ngu, script):
+def test_evaluation_does_not_wait_for_ever_for_an_episode_and_films_a_whole_one(ngu, script, monkeypatch):
+    monkeypatch.setattr(faults, "GOOD_STEPS", 3)
     ngu("train", "unruly:Scripted-v0", *SHORT, "--frames", 20)
     script(pay=failing(lambda call, _: call == 3))
     scores = api.evaluate("run", 1, video="film.gif")
@@ -74,12 +78,14 @@ def test_evaluation_does_not_wait_for_ever_for_an_episode_and_films_a_whole_one(
         api.evaluate("run")
 
 
-def test_rare_errors_never_add_up_in_endless_episodes_or_across_a_batch(script):
+def test_rare_errors_never_add_up_in_endless_episodes_or_across_a_batch(script, monkeypatch):
+    monkeypatch.setattr(faults, "GOOD_STEPS", 10)
+
     def step(env, _action):
         env.steps += 1
         return env.show() * (1 // (env.steps < env.life)), 0, False, False, {}
 
-    for envs, life, steps, errors in ((1, 1001, 21_100, 21), (40, 3, 3, 40)):
+    for envs, life, steps, errors in ((1, 11, 330, 30), (40, 3, 3, 40)):
         script(step=step, life=life)
         batch = make_gym("unruly:Scripted-v0", {}, envs)
         batch.reset(np.arange(envs))
