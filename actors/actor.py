@@ -50,7 +50,7 @@ class Actor:
             wandering.always = self.weights.version < self._settings.random_updates
         with self._vitals.watching():
             moment = self.player.step()
-        self._report.vitals += filter(None, [self._vitals.read(moment.q)])
+        self._report.vitals += filter(None, [self._vitals.read(moment)])
         self._report.largest_reward = max(self._report.largest_reward, float(abs(moment.rows["reward"]).max()))
         self._report.steps += int((~moment.rows["last"]).sum())
         if self._report.first_reward_step is None and (self.player.arrival.reward > 0).any():

@@ -7,8 +7,11 @@ from statistics import median
 import numpy as np
 from torch import Tensor, nn
 
+from ..agents.window import Moment
+
 STRIDE = 4  # steps between two looks at the units
 ROWS = 512  # observations in one reading
+AGES = 64  # steps into an episode that are told apart
 
 
 class Vitals:
@@ -18,6 +21,8 @@ class Vitals:
         self._fired: dict[nn.Module, np.ndarray] = {}
         self._preferred = np.zeros(actions, np.int64)
         self._steps = 0
+        self._age: np.ndarray | int = 0  # [N], the steps into each episode
+        self._bonuses: list[tuple[np.ndarray, np.ndarray]] = []  # ages and intrinsic rewards
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -28,9 +33,11 @@ class Vitals:
                 hooks.enter_context(layer.register_forward_hook(self._note_firing))
             yield
 
-    def read(self, q: np.ndarray) -> dict[str, float]:
-        """Take note of that step's preferences [N, A]. Gives a reading once there are enough."""
-        self._preferred += np.bincount(q.argmax(1), minlength=len(self._preferred))
+    def read(self, moment: Moment) -> dict[str, float]:
+        """Take note of that step. Gives a reading once there are enough."""
+        self._age = np.minimum(self._age + 1, AGES) * ~moment.rows["first"]
+        self._bonuses.append((self._age, moment.rows["intrinsic"]))
+        self._preferred += np.bincount(moment.q.argmax(1), minlength=len(self._preferred))
         if self._preferred.sum() < ROWS * STRIDE:
             return {}
         matrices = (weight.detach() for weight in self._network.parameters() if weight.ndim > 1)
@@ -39,7 +46,13 @@ class Vitals:
             "dead_units": max((1 - float(fired.mean()) for fired in self._fired.values()), default=0.0),
             "weight_size": median([float(matrix.ravel()[:1024].abs().mean()) for matrix in matrices] or [0.0]),
         }
-        self._preferred[:], self._fired = 0, {}
+        age, bonus = map(np.concatenate, zip(*self._bonuses, strict=True))
+        if size := float(
+            np.abs(bonus).mean(dtype=np.float64)
+        ):  # any episodic bonus fades as its memory fills, which tells nothing
+            usual = np.bincount(age, bonus) / np.bincount(age).clip(min=1)
+            reading["bonus_spread"] = float((bonus - usual[age]).std() / size)
+        self._preferred[:], self._fired, self._bonuses = 0, {}, []
         return reading
 
     def _note_firing(self, layer: nn.Module, _inputs: object, output: Tensor) -> None:

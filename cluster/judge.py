@@ -15,6 +15,7 @@ from .roles import Roles, Trial
 
 MIN_EVALUATION_STEPS = 32  # at a time
 CLOSING_SHARE, CLOSING_SECONDS = 0.1, 10.0  # of this call's time, and on top of that: the most for the last evaluation
+CLOSING_FACTOR = 2  # times the steps that all the others were allowed
 WAIT_SECONDS = 0.02
 
 
@@ -58,7 +59,7 @@ class Judge:
         self._play()
 
     def close(self, may_go_on: Callable[[], bool]) -> None:
-        """Evaluate the final weights too, or else the best could be worse than they are. As much is allowed again."""
+        """Evaluate the final weights too, or else the best could be worse than they are. That has steps of its own."""
         now, began = self._tracker.progress, time.monotonic()
         deadline = began + CLOSING_SECONDS + CLOSING_SHARE * (now.seconds - self._start.seconds)
 
@@ -67,6 +68,7 @@ class Judge:
             return time.monotonic() < deadline and may_go_on()
 
         self._played, self._trial = 0.0, None
+        self._steps_per_frame *= CLOSING_FACTOR
         on_trial = now.updates > 0 and self._credit >= MIN_EVALUATION_STEPS
         if not (on_trial or self._mark_due()) or not may_go_on():
             return

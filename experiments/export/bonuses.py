@@ -56,10 +56,10 @@ def ngu_bonus(bonus: NGUBonus, step: Step, state: Carried) -> Tensor:
         return _pay(bonus, None, step)
     distances, found = _remember(bonus, bonus.inverse.embed(bonus.inputs.scale(step.features))[0], step.first, state)
     mean, count = _running(state, step, "distance_mean", "distance_count")
-    added = found.double().sum()
+    added = found.double().sum(0, keepdim=True)
     count = count + added
     share = added / count.clamp(1, episodic.DISTANCE_HORIZON)
-    mean = mean + share * (distances.sum() / added.clamp(min=1) - mean)
+    mean = mean + share * (distances.sum(0, keepdim=True) / added.clamp(min=1) - mean)
     state.after |= {"distance_mean": mean, "distance_count": count}
     relative, epsilon = _ratio(distances, mean), bonus.settings.kernel_epsilon
     kernel = epsilon / ((relative - episodic.CLUSTER_DISTANCE).clamp(min=0) + epsilon)
@@ -88,14 +88,14 @@ def places_bonus(bonus: places.PlacesBonus, step: Step, state: Carried) -> Tenso
 
 
 def rnd_bonus(bonus: rnd.RNDBonus, step: Step, state: Carried) -> Tensor:
-    error = bonus.error(step.features)[0].double()
+    error = bonus.error(step.features).double()
     count, mean, variance = _running(state, step, "return_count", "return_mean", "return_variance")
-    total = bonus.gamma * torch.where(step.first, mean, state.read("return", dtype=torch.float64)) + error
+    total = bonus.gamma * torch.where(step.first, mean, state.read("return", 1, dtype=torch.float64)) + error
     share, shift = 1 / (count + 1).clamp(max=rnd.RETURN_HORIZON), total - mean
     variance = (1 - share) * (variance + share * shift * shift)
     state.after |= {"return": total, "return_count": count + 1, "return_mean": mean + share * shift}
     state.after["return_variance"] = variance
-    return _ratio(error, variance.sqrt()).float()
+    return _ratio(error, variance.sqrt()).float()[0]
 
 
 def icm_bonus(bonus: icm.ICMBonus, step: Step, state: Carried) -> Tensor:
@@ -130,9 +130,9 @@ def _remember(bonus: ProductBonus, key: Tensor, forget: Tensor, state: Carried) 
 
 
 def _running(state: Carried, step: Step, *names: str) -> list[Tensor]:
-    """Statistics [] that each episode takes from the checkpoint and carries on."""
-    saved = {name: torch.tensor(step.statistics.get(name, 0), dtype=torch.float64) for name in names}
-    return [torch.where(step.first, saved[name], state.read(name, dtype=torch.float64)) for name in names]
+    """Statistics that each episode takes from the checkpoint. They are [1], as a trace rounds scalars to float32."""
+    saved = {name: torch.tensor([step.statistics.get(name, 0)], dtype=torch.float64) for name in names}
+    return [torch.where(step.first, saved[name], state.read(name, 1, dtype=torch.float64)) for name in names]
 
 
 def _ratio(value: Tensor, scale: Tensor) -> Tensor:

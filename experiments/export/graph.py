@@ -120,4 +120,5 @@ _SPELLED: dict[Any, Any] = {
     Tensor.copysign: lambda size, sign: torch.where(sign < 0, -size.abs(), size.abs()),
     torch.column_stack: lambda parts: torch.cat([part.float().reshape(len(part), -1) for part in parts], dim=1),
     F.avg_pool2d: _pool,
+    Tensor.cumsum: lambda x, *where, **how: (x.long() if x.dtype == torch.bool else x).cumsum(*where, **how),
 }

@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -150,6 +151,7 @@ class Figures:
             x, y = over_seeds(own)
             axes.fill_between(x, y.min(0), y.max(0), color=look["color"], alpha=0.15, linewidth=0)
             axes.plot(x, y.mean(0), linewidth=1.8, **look)
+            _mark_changes(axes, own[0], look)
         axes.set_xlabel(found[0].axis)
         axes.set_xlim(left=0)
         if found[0].axis == "frames":
@@ -173,6 +175,19 @@ def _grid(panels: int) -> tuple[Figure, list[Axes]]:
 
 def _look(index: int) -> Look:
     return {"color": f"C{index % 10}", "linestyle": DASHES[index // 10 % len(DASHES)]}
+
+
+def _mark_changes(axes: Axes, curve: Curve, look: Look) -> None:
+    """A dotted line wherever a run of the curve's group changed its settings."""
+    marks: dict[float, dict[str, None]] = defaultdict(dict)
+    for run in curve.group.runs:
+        for change in run.changes:
+            x = change.frames if curve.axis == "frames" else float(run.minutes_at(np.array(change.frames)))
+            marks[x][f"{change.key} = {change.new}"] = None
+    for x, words in marks.items():
+        axes.axvline(x, color=look["color"], linestyle=":", linewidth=1)
+        place = {"transform": axes.get_xaxis_transform(), "rotation": 90, "ha": "right", "va": "top", "clip_on": True}
+        axes.text(x, 1, "\n".join(words), color=look["color"], fontsize=7, **place)
 
 
 def _draw_published(axes: Axes, curve: Published, end: int, look: Look) -> None:

@@ -15,6 +15,7 @@ from ...config.resolve import ADJUSTABLE
 from ...config.text import flatten
 from ...envs.atari import REPEAT
 from ...tracking.folder import RunFolder
+from ...tracking.health import warnings_of
 from ...tracking.logs import read_log
 
 STUDY_FILE = "study.json"
@@ -44,7 +45,9 @@ class Record:
         by_actors = episodes[:, 0] == 1
         self.episode_frames, self.scores, self.mixtures, self._cuts = episodes[by_actors, 1:].T
         logged = list(read_log(path, "evaluations"))
-        periodic = [[row["frames"], (row["info"] | {"score": row["mean"]})[self.measure]] for row in logged]
+        measured = ((row["frames"], row["info"] | {"score": row["mean"]}) for row in logged)
+        periodic = [[frames, means[self.measure]] for frames, means in measured if self.measure in means]
+        self.changes, self.warnings = folder.changes(), warnings_of(path)
         self.evaluations_cut = any(row.get("cut") for row in [*logged, self._saved]) or episodes[~by_actors, 4].any()
         final = [] if self.evaluated is None else [[self._saved["frames"], self.evaluated]]
         points = [*(periodic or episodes[~by_actors, 1:3]), *final]

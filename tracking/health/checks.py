@@ -14,11 +14,12 @@ Finding = tuple[str, str, str] | None
 
 BEYOND = 3  # times the largest possible return
 BONUS_DEVIATIONS = 5
-HUGE_WEIGHT, WEIGHT_DRIFT = 1.0, 0.005  # they start near 0.1, and wander with the root of the updates
+HUGE_WEIGHT, WEIGHT_DRIFT = 1.0, 0.005  # they wander with the root of the updates
 DEAD_SHARE = 0.9
 ONE_ACTION_SHARE = 0.99
 MIN_UPDATES = 50
 REWARDLESS_FRAMES, REWARDLESS_EPISODES = 1_000_000, 1000
+ENDED_SHARE = 0.05  # of those, once the run has used up its frames
 CONSTANT_SPREAD = 0.01  # of the bonus's mean
 DROWNING = 20  # times the largest reward
 CHANCE_MARGIN = 0.01
@@ -48,7 +49,7 @@ def runaway_values(run: Evidence) -> Finding:
 def huge_weights(run: Evidence) -> Finding:
     key = "weight_size" if "weight_size" in run.first else "sigma_bar"
     if (size := run.now(key)) > max(HUGE_WEIGHT, WEIGHT_DRIFT * math.sqrt(run.now("updates"))):
-        return f"The weights have blown up: {key} went from {run.first[key]:.2g} to {size:.3g}.", *_lower_rate(run)
+        return f"The weights have blown up: {key} is {size:.3g}, and starts near 0.05.", *_lower_rate(run)
     return None
 
 
@@ -75,8 +76,8 @@ def no_reward(run: Evidence) -> Finding:
     s, frames = run.settings, run.now("frames")
     if _largest_reward(run) or "first_reward_frames" in run.first or "coverage" in run.first or not run.now("updates"):
         return None
-    spent = frames >= s.frames and not is_atari(s.env)
-    if not (spent or frames >= REWARDLESS_FRAMES or run.episodes >= REWARDLESS_EPISODES):
+    share = ENDED_SHARE if frames >= s.frames and not is_atari(s.env) else 1
+    if frames < share * REWARDLESS_FRAMES and run.episodes < share * REWARDLESS_EPISODES:
         return None
     evidence = f"No reward has been seen in {frames:,.0f} frames and {run.episodes:,} episodes."
     if s.bonus.enabled:
@@ -86,8 +87,9 @@ def no_reward(run: Evidence) -> Finding:
 
 def constant_bonus(run: Evidence) -> Finding:
     mean, spread = run.lately("intrinsic_reward"), run.lately("intrinsic_reward_std")
+    spread = min(spread, run.lately("bonus_spread") * abs(mean))  # which keeps the first, if the second is NaN
     if spread <= CONSTANT_SPREAD * abs(mean) and run.now("updates"):
-        evidence = f"The bonus is constant: intrinsic_reward is {mean:.3g}, give or take {spread:.2g}."
+        evidence = f"The bonus is constant: it is {mean:.3g}, and what the agent does moves it by {spread:.2g}."
         if mean >= (cap := run.settings.bonus.max_episodic) * (1 - CONSTANT_SPREAD):
             return evidence, "bonus.max_episodic", f"Try a bonus.max_episodic above {cap:g}, which caps it."
         return evidence, "bonus.kind", "Check that the observations vary, or try another bonus.kind."

@@ -1,0 +1,101 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import TINY, contents, sets
+from safetensors.torch import load_file
+
+from ngu import api
+
+FIRST = sets(*TINY, "bonus.episodic=false", "evaluator.share=0", "learner.learning_rate=0.01", "bonus.lifelong=false")
+
+
+@pytest.fixture
+def train(ngu):
+    def run(folder, frames, *options, env="CartPole-v1"):
+        return ngu("train", env, "--serial", "--run-dir", folder, "--frames", frames, *FIRST, *options)
+
+    return run
+
+
+def saved(run, part="weights"):
+    return load_file(max(Path(run).glob(f"checkpoints/*/{part}.safetensors")))
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def test_a_child_starts_from_its_parents_weights_and_then_stands_alone(train):
+    train("parent", 200)
+    parent = saved("parent")
+    child = ["--init-from", "parent", "--seed", 1, *sets("replay.warmup=300", "learner.target_period=5")]
+    assert "Starting" in train("child", 100, *child).out
+    assert all(torch.equal(tensor, saved("child")[name]) for name, tensor in parent.items())
+    assert torch.equal(saved("child", "training")["target:lstm.from_input.weight"], parent["q.lstm.from_input.weight"])
+    assert read("child/status.json")["updates"] == 0
+
+    other = train(
+        "other", 40, "--init-from", "parent", *sets("replay.warmup=300"), env="toys:Recall-v0"
+    )  # four values too, but three actions
+    record, weights = read("other/manifest.json")["parent"], saved("other")
+    assert (record["run"], record["frames"]) == (str(Path("parent").resolve()), read("parent/status.json")["frames"])
+    assert {"q.encoder", "q.lstm.from_hidden"} <= set(record["loaded"])
+    assert {"q.lstm.from_input", "q.head.advantage.output", "td"} <= set(record["new"])
+    assert all(name in other.out for name in record["loaded"] + record["new"])
+    assert torch.equal(weights["q.encoder.join.weight"], parent["q.encoder.join.weight"])
+    assert weights["td.largest_reward"] == 0 < parent["td.largest_reward"]
+
+    for folder, options, words in (
+        ("parent", ["--init-from", "parent"], "another --run-dir"),
+        ("new", ["--init-from", "nowhere"], "not a run folder"),
+        ("new", ["--init-from", "parent", *sets("network.width=8", "network.head_width=8")], "network.width=16"),
+    ):
+        refused = train(folder, 400, *options)
+        assert (refused.status, words in refused.err, Path("new").exists()) == (2, True, False)
+    shutil.rmtree("parent")
+    assert "Resuming" in train("child", 400, *child).out
+    assert read("child/status.json")["updates"] > 0
+
+
+def test_a_change_takes_effect_is_remembered_and_is_marked(ngu, train):
+    train("run", 200)
+    frames, before = read("run/status.json")["frames"], saved("run", "training")
+    change = ["--change", "Learner.Learning_Rate=1e-12"]
+    for total, options in (300, change), (400, change), (500, []):
+        assert train("run", total, *options).status == 0
+    after, name = saved("run", "training"), "q.head.value.output.weight_mu"
+    assert after[f"optimiser:{name}/step"] == read("run/status.json")["updates"] > before[f"optimiser:{name}/step"]
+    for name in (name for name in before if name.startswith("latest:")):
+        torch.testing.assert_close(after[name], before[name], atol=1e-8, rtol=0)
+    assert read("run/manifest.json")["changes"] == [
+        {"key": "learner.learning_rate", "old": 0.01, "new": 1e-12, "frames": frames}
+    ]
+    api.report("run")
+    assert f"learner.learning_rate from 0.01 to 1e-12 at frame {frames}" in Path("report.html").read_text()
+    assert "learner.learning_rate = 1e-12" in next(Path("report_files").glob("learning-*.svg")).read_text()
+
+    untouched = contents("run")
+    for options, words in (
+        (["--change", "network.width=32"], "--init-from"),
+        (["--change", "env_args.sutton_barto_reward=true"], "--init-from"),
+        (["--change", "learning_rate=1"], "learner.learning_rate"),
+        (["--change", "replay.ratio=-1"], "greater than 0"),
+        (sets("learner.learning_rate=0.5"), "--change"),
+    ):
+        refused = train("run", 600, *options)
+        assert (refused.status, words in refused.err) == (2, True), refused.err
+    assert contents("run") == untouched
+    assert (train("new", 100, *change).status, Path("new").exists()) == (2, False)
+
+
+@pytest.mark.parametrize(("pair", "steps_per_update"), [("replay.ratio=2", 12), ("learner.batch_size=8", 96)])
+def test_a_new_pace_counts_from_the_change_on(train, pair, steps_per_update):
+    train("run", 300)
+    before = read("run/status.json")["updates"]
+    train("run", 340, "--change", pair, "--change", "learner.target_period=3")
+    shutil.rmtree(max(Path("run").glob("checkpoints/*")))  # as if killed before its save
+    train("run", 500)
+    assert read("run/status.json")["updates"] - before == pytest.approx(200 / steps_per_update, rel=0.15, abs=1)
