@@ -5,7 +5,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,10 +56,11 @@ def serve_head(
     environment = HEALTH_CHECKS | os.environ | ENVIRONMENT | homes | {"RAY_AUTH_MODE": "token"}
     if state:
         environment |= {"RAY_gcs_storage": "rocksdb", "RAY_gcs_storage_path": str(state.absolute())}
-    with closing(Interruption()) as interruption, variables(environment), reaping(private) as all_started:
+    with closing(Interruption()) as interruption, variables(environment), ExitStack() as stack:
         if ignore_sigterm:
             signal.signal(signal.SIGTERM, lambda *_: None)
         with sigterm_kept_for_driver():
+            all_started = stack.enter_context(reaping(private))
             node = start_node(
                 private,
                 node_ip_address=ip,
@@ -72,7 +73,8 @@ def serve_head(
             )
         all_started()
         tell(f"Ray head: {ip}:{head.port}, with its dashboard on port {dashboard_port}")
-        _keep_up(node, lambda: interruption.signal is not None, Pulse((ip, head.port)))
+        spared = ("dashboard",) if ignore_sigterm else ()  # it heeds SIGTERM whatever it inherits, and no save needs it
+        _keep_up(node, lambda: interruption.signal is not None, Pulse((ip, head.port)), spared)
 
 
 def serve_worker(head: HeadAddress, actors: int, tell: Callable[[str], None]) -> None:
@@ -99,10 +101,10 @@ def _offer(head: HeadAddress, actors: int, link: Link) -> None:
         link.ending(None)
 
 
-def _keep_up(node: Any, stopping: Callable[[], bool], head: Pulse | None = None) -> None:
+def _keep_up(node: Any, stopping: Callable[[], bool], head: Pulse | None = None, spared: tuple[str, ...] = ()) -> None:
     while not stopping():
         if head and head.has_stopped():
             raise Lost(f"Ray's gcs_server has been frozen for {head.seconds:.0f} s on this node.")
-        if dead := node.dead_processes():
-            raise Lost(f"Ray's {dead[0][0]} has ended on this node.")
+        if dead := [name for name, _ in node.dead_processes() if name not in spared]:
+            raise Lost(f"Ray's {dead[0]} has ended on this node.")
         time.sleep(POLL_SECONDS)

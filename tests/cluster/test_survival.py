@@ -155,3 +155,4 @@ def test_a_ray_run_scales_and_outlives_each_of_its_processes(tmp_path, ngu):
     assert "the simulator fell over" in run.status()["error"]
     assert 'in step\n    raise OSError("the simulator fell over")' in run.output
     assert_curves_only_advance(run.folder)
+    assert Checkpoints(run.folder).latest(pytest.fail).progress.frames == run.status()["frames"] > status["frames"]

@@ -61,5 +61,5 @@ def test_a_real_run_saves_when_every_process_of_the_job_is_signalled(tmp_path):
             process.terminate()
         assert run.wait() == 128 + signal.SIGTERM, run.output
         wait_for(lambda: not run.processes(), "the processes to end", 30)
-    assert "could not be saved" not in run.output
+    assert not any(words in run.output for words in ("could not be saved", "Error"))
     assert Checkpoints(run.folder).latest(pytest.fail).progress.frames == run.status()["frames"] >= live["frames"]
