@@ -115,6 +115,7 @@ class Observer:
         tracker, best = self._tracker, self._tracker.best
         return replace(
             status,
+            env_errors=self._tracker.progress.env_errors,
             episodes=tracker.progress.episodes,
             seconds=tracker.progress.seconds,
             evaluator_score=tracker.recent_score("evaluator"),

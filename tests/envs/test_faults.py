@@ -47,7 +47,7 @@ def test_a_run_and_its_evaluation_outlive_errors_and_count_them(ngu):
     assert (result.status, result.out.count("TimeoutError: the simulator stumbled")) == (0, 1)
     status = json.loads(ngu("status", "run", "--json").out)
     assert (status["restarts"], status["env_errors"]) == (0, rows_of("run/metrics.jsonl")[-1]["env_errors"])
-    assert 25 < status["env_errors"] < 80  # about 21 in steps, and 26 in resets
+    assert 25 < status["env_errors"] < 120  # about 21 in steps and 26 in resets, and the evaluator's
     assert {episode["score"] for episode in rows_of("run/episodes.jsonl")} == {5}
     ngu("train", *flaky, "--frames", 420)
     assert json.loads(ngu("status", "run", "--json").out)["env_errors"] >= status["env_errors"]
