@@ -21,7 +21,7 @@ class Vitals:
         self._fired: dict[nn.Module, np.ndarray] = {}
         self._preferred = np.zeros(actions, np.int64)
         self._steps = 0
-        self._age: np.ndarray | int = 0  # [N], the steps into each episode
+        self._age = np.zeros(1, np.int64)  # [N], the steps into each episode
         self._bonuses: list[tuple[np.ndarray, np.ndarray]] = []  # ages and intrinsic rewards
 
     @contextmanager

@@ -67,7 +67,7 @@ def inheritance_due(
     return parent and inherit(parent, which, settings, probed, tell)
 
 
-def inherit(parent: Path, which: str, settings: Settings, probed: Probe, tell: Tell) -> Inheritance:
+def inherit(parent: Path, which: int | str, settings: Settings, probed: Probe, tell: Tell) -> Inheritance:
     """Take each of the parent's layers that has the same name and shapes here, and list them."""
     import safetensors.torch
     import torch

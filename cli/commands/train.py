@@ -57,7 +57,7 @@ def status(run: Run, as_json: AsJson = False) -> None:
     from ...tracking.folder import RunFolder
 
     now = RunFolder(run).status()
-    if "warnings" not in now or now["state"] == "starting":  # no driver has judged it yet
+    if "warnings" not in now or now["state"] not in ("filling", "training"):  # no driver is judging it
         from ...tracking.health import warnings_of
 
         now["warnings"] = [asdict(warning) for warning in warnings_of(run)]

@@ -22,8 +22,10 @@ def run_example(index):
 
 def test_the_docs_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert len(EXAMPLES) == 3
-    acting, noise, bonus = map(run_example, range(3))
+    assert len(EXAMPLES) == 4
+    acting, noise, bonus, stopped = map(run_example, range(4))
+    assert api.evaluations(stopped["run"])[-1].frames > 10_000
+    assert 6000 < stopped["episodes"][-1].frames < 50_000
     assert acting["scores"].frames >= 6000
     assert acting["total"] >= 8  # no CartPole episode is shorter
     assert not noise["noisy"][0].equal(noise["noisy"][1])

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from statistics import fmean
 
-from ...envs.names import is_atari
 from .evidence import Evidence
 
 Finding = tuple[str, str, str] | None
@@ -76,7 +75,7 @@ def no_reward(run: Evidence) -> Finding:
     s, frames = run.settings, run.now("frames")
     if _largest_reward(run) or "first_reward_frames" in run.first or "coverage" in run.first or not run.now("updates"):
         return None
-    share = ENDED_SHARE if frames >= s.frames and not is_atari(s.env) else 1
+    share = ENDED_SHARE if frames >= s.frames and not s.protocol else 1  # only Atari has one
     if frames < share * REWARDLESS_FRAMES and run.episodes < share * REWARDLESS_EPISODES:
         return None
     evidence = f"No reward has been seen in {frames:,.0f} frames and {run.episodes:,} episodes."
@@ -108,7 +107,7 @@ def drowned_reward(run: Evidence) -> Finding:
 
 def chance_embedding(run: Evidence) -> Finding:
     s = run.settings
-    if run.now("updates") < EMBEDDING_UPDATES * (3 if is_atari(s.env) else 1) or not run.recent("inverse_accuracy"):
+    if run.now("updates") < EMBEDDING_UPDATES * (3 if s.protocol else 1) or not run.recent("inverse_accuracy"):
         return None
     accuracy, guess = fmean(run.recent("inverse_accuracy")), fmean(run.recent("inverse_baseline"))
     learning = run.lately("inverse_accuracy") > run.lately("inverse_baseline") + 5 * CHANCE_MARGIN
