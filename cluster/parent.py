@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Tell = Callable[[str], None]
 
-WHITENING = ("inputs", "inputs.moments")
+WHITENING = ("inputs.centre", "inputs.gain", "inputs.moments")
 WHITENING_COUNT = 10_000  # observations that the parent's count for elsewhere, so that the new ones soon prevail
 
 
@@ -110,7 +110,7 @@ def _load_layers(agent: "Agent", theirs: dict[str, "Tensor"], *, same_task: bool
     """
     layers: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for name, tensor in agent.state_dict().items():
-        layers[name.rpartition(".")[0]][name] = tensor
+        layers[name.rpartition(".")[0] if name.count(".") > 1 else name][name] = tensor
     trained, fitting = dict(agent.named_parameters()), {}
 
     def fits(name: str, ours: "Tensor") -> bool:

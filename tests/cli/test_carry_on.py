@@ -43,7 +43,7 @@ def test_a_child_starts_from_its_parents_weights_and_then_stands_alone(train):
     record, weights = read("other/manifest.json")["parent"], saved("other")
     assert (record["run"], record["frames"]) == (str(Path("parent").resolve()), read("parent/status.json")["frames"])
     assert {"q.encoder", "q.lstm.from_hidden"} <= set(record["loaded"])
-    assert {"q.lstm.from_input", "q.head.advantage.output", "td"} <= set(record["new"])
+    assert {"q.lstm.from_input", "q.head.advantage.output", "td.largest_reward"} <= set(record["new"])
     assert all(name in other.out for name in record["loaded"] + record["new"])
     assert torch.equal(weights["q.encoder.join.weight"], parent["q.encoder.join.weight"])
     assert weights["td.largest_reward"] == 0 < parent["td.largest_reward"]

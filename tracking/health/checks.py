@@ -158,7 +158,10 @@ CHECKS: dict[str, Callable[[Evidence], Finding]] = {
 
 
 def _lower_rate(run: Evidence) -> tuple[str, str]:
-    return "learner.learning_rate", f"Try a learner.learning_rate below {run.settings.learner.learning_rate:g}."
+    key, rate = "learner.learning_rate", run.settings.learner.learning_rate
+    if (highest := max([rate, *(change.old for change in run.changes if change.key == key)])) > rate:
+        return key, f"That may date from the {key} of {highest:g}. Try a new run that begins with a lower one."
+    return key, f"Try a {key} below {rate:g}."
 
 
 def _largest_reward(run: Evidence) -> float:

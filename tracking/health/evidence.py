@@ -7,6 +7,7 @@ from statistics import median
 from typing import Any
 
 from ...config.settings import Settings
+from ..folder import RunFolder
 from ..logs import read_log
 
 ROWS = 10
@@ -17,6 +18,7 @@ class Evidence:
     def __init__(self, settings: Settings, run: Path) -> None:
         """Begins with the rows that the run has logged."""
         self.settings, self.episodes = settings, 0
+        self.changes = RunFolder(run).changes()
         self.metrics: deque[dict[str, float]] = deque(maxlen=ROWS)
         self.system: deque[dict[str, float]] = deque(maxlen=ROWS)
         self.first: dict[str, float] = {}  # each metric's first value
