@@ -12,6 +12,7 @@ from ..cluster.listeners import Callbacks, LoggedEpisode
 from ..cluster.status import Status
 from ..config.errors import BadInput
 from ..config.text import as_stored, flatten, fold_case
+from ..envs.factories import name_of, wrapper_name
 from ..envs.generators import globals_kept
 from ..envs.names import resolve_named
 from ..experiments.evaluation import scoring
@@ -31,7 +32,7 @@ def _quiet(_: object) -> None:
 
 @globals_kept()
 def train(
-    env: str,
+    env: str | Callable[..., Any],
     *,
     agent: str = "ngu",
     size: str = "small",
@@ -55,12 +56,18 @@ def train(
 
     `settings` are those of `--set`, as in `{"noise.enabled": False}`. Call it from the main thread: Ctrl-C then saves,
     and raises KeyboardInterrupt. The two callbacks run in this process, and one that returns True stops the run.
+    `env` and the entries of `settings["wrappers"]` may be functions or classes, which the run stores by name.
     """
+    if callable(env):
+        name, keywords = name_of(env)
+        env, env_args = f"{name}()", {**keywords, **(env_args or {})}
     if minutes is not None and not 0 < minutes < math.inf:
         raise BadInput(f"minutes cannot be {minutes}: it should be above 0. Leave it out for no limit.")
     named = {"agent": agent, "size": size, "seed": seed, "frames": frames, "protocol": protocol}
     chosen = fold_case(flatten(settings or {}), "settings") | flatten(env_args or {}, "env_args.")
     chosen |= tracker_settings([track] if isinstance(track, str) else track)
+    if (wrappers := chosen.get("wrappers")) is not None:
+        chosen["wrappers"] = list(map(wrapper_name, wrappers if isinstance(wrappers, list | tuple) else [wrappers]))
     if twice := [key for key in named if key in chosen]:
         raise BadInput(f"settings cannot hold {twice[0]}. Give it as {twice[0]}=... instead.")
     chosen = as_stored({key: value for key, value in named.items() if value is not None} | chosen)

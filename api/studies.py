@@ -36,11 +36,11 @@ def study(
     return work.folder
 
 
-def report(runs: Place | Iterable[Place], output: Place = "report.html") -> Path:
+def report(runs: Place | Iterable[Place], output: Place = "report.html", *, measure: str = "") -> Path:
     """Write the page of `ngu report` for runs and studies. Returns the folder that holds its tables and figures."""
     from ..experiments.reports import page
 
     paths = [Path(runs)] if isinstance(runs, str | PathLike) else [Path(run) for run in runs]
     if not paths:
         raise BadInput("There is nothing to report on. Give at least one run or study.")
-    return page.report(paths, Path(output))
+    return page.report(paths, Path(output), measure)

@@ -21,7 +21,7 @@ from ..tracking.services import tracker_settings
 class RunOptions:
     """Typer reads the command line from this signature."""
 
-    env: Annotated[str, Argument(metavar="ENV", help="An Atari game, DiscoMaze, a Gymnasium id, or module:Id.")]
+    env: Annotated[str, Argument(metavar="ENV", help="An Atari game, a Gymnasium id, module:Id or module:factory.")]
     agent: Annotated[str | None, Option(help=f"{', '.join(AGENTS)}, or module:Class. Default: ngu.")] = None
     size: Annotated[str | None, Option(help="small (the default) learns on two cores; paper is as published.")] = None
     run_dir: Annotated[Path | None, Option(help="The run folder. Default: runs/ENV-AGENT-SIZE-seedS.")] = None

@@ -9,6 +9,7 @@ from ..config.errors import BadInput
 from ..config.resolve import resume, validate
 from ..config.settings import Settings
 from ..config.text import flatten, nest
+from ..envs.names import identify
 from ..tracking.checkpoints import Checkpoints
 from ..tracking.folder import RunFolder
 
@@ -21,8 +22,11 @@ def resumed(folder: RunFolder, wanted: Settings, chosen: Sequence[str], change: 
     for key in {*change, *(past.key for past in history)} & set(SAFE):
         if key not in chosen or asked[key] in [new[key], *(past.old for past in history if past.key == key)]:
             asked[key] = old[key]
+    # How the environment is built need not be said again.
+    remembered = ("wrappers", "env_args.") if identify(wanted.env).factory else ("wrappers",)
+    before = [key for key in folder.manifest()["chosen"] if not key.startswith(remembered)]
     try:
-        settings = resume(stored, validate(Settings, nest(asked)), chosen, folder.manifest()["chosen"])
+        settings = resume(stored, validate(Settings, nest(asked)), chosen, before)
     except BadInput as error:
         if not str(error).startswith("The run folder holds another experiment"):
             raise

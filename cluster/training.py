@@ -77,7 +77,7 @@ def train(
     check_weights(settings, probed, redis=invocation.redis_url is not None)
     room = require_room(settings, probed, serial=invocation.serial, shared=head is not None)
     heirloom = inheritance_due(folder, invocation.init_from, invocation.init_checkpoint, settings, probed, tell)
-    modules = user_modules(settings.env, *settings.own_parts) if head else []
+    modules = user_modules(settings.env, *settings.own_parts, *settings.wrappers) if head else []
     with _room_explained(folder.path), ExitStack() as stack:
         channel = None
         if head:
@@ -112,6 +112,8 @@ def train(
         folder.clear_requests()
         beginning = f"Resuming at frame {job.progress.frames:,}" if job.progress.frames else "Starting"
         tell(f"{beginning}: {settings.env}, agent {settings.agent}, size {settings.size}, in {folder.path}")
+        if settings.wrappers:
+            tell(f"Wrappers: {', '.join(settings.wrappers)}")
         for note in probed.notes:
             tell(note)
         if (warmup := settings.replay.warmup * probed.spec.frames_per_step) > settings.frames:

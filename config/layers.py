@@ -41,6 +41,7 @@ def preset_layers(env: str, chosen: Mapping[str, Any], *, atari: bool) -> list[L
     agent = agent if ":" in agent else _pick("agent", agent, AGENTS)
     suite, short = "atari" if atari else "gymnasium", env.rpartition(":")[2]
     sized = tomllib.loads(resources.files(__package__ or "").joinpath(f"presets/{size}.toml").read_text("utf-8"))
+    short = "" if short in ("all", *SUITES) else short  # a factory may be called anything
     layers = [
         Layer("size", size, flatten(sized["all"])),
         *(Layer("suite", f"{name} at {size}", flatten(sized.get(name, {}))) for name in (suite, short)),

@@ -55,6 +55,8 @@ def resolve(
     if atari:
         table["env_args"] = validate(AtariProtocol, table.get("env_args", {}), "env_args.").model_dump()
     settings = validate(Settings, table)
+    if atari and settings.wrappers:
+        raise BadInput(f"{env} plays by an Atari protocol, which takes no wrappers. Build it in a factory of your own.")
     if "bonus.kind" in chosen and not (settings.bonus.enabled or {"bonus.episodic", "bonus.lifelong"} & chosen.keys()):
         raise BadInput(
             f"{settings.agent} has both terms of NGU's bonus off. Set bonus.episodic=true or bonus.lifelong=true."

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -18,6 +18,7 @@ from gymnasium.vector import SyncVectorEnv
 from ..config.errors import BadInput, suggest
 from ..config.spaces import Spaces
 from .batch import EnvBatch
+from .factories import from_factory, has_time_limit, wrap
 from .faults import Faults, Rebuilding
 from .generators import seed_globals, seed_own
 from .names import identify
@@ -29,6 +30,7 @@ from .values import number
 
 DEFAULT_STEP_LIMIT = 27_000  # Atari's, for an environment that declares none
 MAX_ACTIONS = 4096
+FACTORY = "ngu/Factory"
 
 
 class IndexedAction(gymnasium.ActionWrapper):
@@ -91,10 +93,19 @@ class NumericInfo(gymnasium.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        items = info.items() if terminated or truncated else ()
-        numbers = {str(key): float(value) for key, value in items if isinstance(value, Real | np.bool_)}
-        numbers = {key: value for key, value in numbers.items() if not key.startswith("_")}  # those name its masks
-        return observation, reward, terminated, truncated, numbers
+        return observation, reward, terminated, truncated, dict(_numbers(info)) if terminated or truncated else {}
+
+
+def _numbers(info: Mapping[Any, Any], *, nested: bool = True) -> Iterator[tuple[str, float]]:
+    """Those in a table within it are named `table/key`."""
+    for key, value in info.items():
+        value = value.item() if getattr(value, "shape", None) == () else value
+        if str(key).startswith("_"):  # those name a vector environment's masks
+            continue
+        if isinstance(value, Real):
+            yield str(key), float(value)
+        elif nested and isinstance(value, Mapping):
+            yield from ((f"{key}/{name}", inner) for name, inner in _numbers(value, nested=False))
 
 
 def translators(
@@ -111,10 +122,12 @@ def translators(
 
 
 def registration(name: str) -> Registration:
-    return gymnasium.spec(identify(name).name.rpartition(":")[2])
+    """For a factory, one that is in no registry."""
+    found = identify(name)
+    return Registration(FACTORY, found.factory) if found.factory else gymnasium.spec(found.name.rpartition(":")[2])
 
 
-def make_one(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
+def make_one(name: str, arguments: dict[str, Any], wrappers: Sequence[str] = ()) -> gymnasium.Env:
     """With its own observations and actions, and a time limit."""
     spec = registration(name)
     emulator_stops = (spec.kwargs | arguments).get("max_num_frames_per_episode")
@@ -126,7 +139,13 @@ def make_one(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
             raise BadInput(f"--env-arg {key}={value} would count as true whatever it says. Write true or false.")
     own: Any = {key: copy.deepcopy(x) if isinstance(x, list | dict) else x for key, x in arguments.items()}
     try:
-        env = gymnasium.make(spec.id, disable_env_checker=True, **(limit | own))
+        if spec.id == FACTORY and callable(spec.entry_point):
+            steps = None if "max_episode_steps" in parameters else own.pop("max_episode_steps", None)
+            env = from_factory(name, spec.entry_point, own)
+            if steps != -1 and (steps is not None or not has_time_limit(env)):
+                env = gymnasium.wrappers.TimeLimit(env, DEFAULT_STEP_LIMIT if steps is None else steps)
+        else:
+            env = gymnasium.make(spec.id, disable_env_checker=True, **(limit | own))
     except TypeError as error:
         refuse_old_gym(error.__cause__ or error)
         known = [*parameters, *limit]
@@ -135,7 +154,7 @@ def make_one(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
             f"{name} cannot be made: {error}.{nearest} Its --env-arg keys include {', '.join(known)}."
         ) from error
     mend_rewards(env)
-    return env
+    return wrap(env, wrappers)
 
 
 def make_gym(
@@ -147,6 +166,7 @@ def make_gym(
     stored: Spaces | None = None,
     seed: int | None = None,
     build_seconds: float = 0,
+    wrappers: Sequence[str] = (),
 ) -> EnvBatch:
     """`seed` is for this process's global generators. An environment is rebuilt within `build_seconds`, if above 0."""
     if seed is not None:
@@ -156,7 +176,7 @@ def make_gym(
 
     def build() -> gymnasium.Env:
         nonlocal stored
-        env = Conforming(make_one(name, arguments))
+        env = Conforming(make_one(name, arguments, wrappers))
         indexed = IndexedAction(env)
         stored, heard = read_spaces(env.observation_space, env.action_space, readings or {}, stored)
         flat = FlatObservation(indexed, stored.parts)

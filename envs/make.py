@@ -40,6 +40,7 @@ def make_envs(settings: Settings, count: int, *, single: bool = False, seed: int
         stored=settings.spaces,
         seed=seed,
         build_seconds=settings.actor.timeout_seconds * START_FACTOR,
+        wrappers=settings.wrappers,
     )
 
 
@@ -47,13 +48,13 @@ def make_plain(settings: Settings) -> gymnasium.Env:
     """One environment, with its own observations and actions."""
     if is_atari(settings.env):
         return SingleAtari(atari_roms()[settings.env], AtariProtocol(**settings.env_args))
-    return make_one(settings.env, settings.env_args)
+    return make_one(settings.env, settings.env_args, settings.wrappers)
 
 
 def protocol(settings: Settings) -> dict[str, Any]:
     """What a reader needs in order to compare this run's scores with others."""
     if not is_atari(settings.env):
-        return dict(settings.env_args)
+        return settings.env_args | ({"wrappers": settings.wrappers} if settings.wrappers else {})
     fixed = {"screen": f"{SIDE}x{SIDE} grey", "action_repeat": REPEAT, "max_pool": True, "frame_stack": 1}
     fixed |= {"life_loss_ends_episode": False, "reward_clipping": False}
     return {"name": settings.protocol} | fixed | settings.env_args

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import ale_py
@@ -20,6 +21,7 @@ from .old_gym import old_gym, refuse_old_gym
 
 gymnasium.register_envs(ale_py)
 
+STOCK = ("gymnasium.", "ngu.", "minigrid.")  # entry points that a user's module has not registered
 _ATARI_ID = re.compile(r"(?:ale/)?(?P<game>.+?)(?P<variant>noframeskip|deterministic)?(?P<version>-v[045])?")
 
 
@@ -27,6 +29,7 @@ _ATARI_ID = re.compile(r"(?:ale/)?(?P<game>.+?)(?P<variant>noframeskip|determini
 class EnvName:
     name: str  # the one spelling that settings store
     note: str = ""  # what to tell the user about the spelling that they gave
+    factory: Callable[..., Any] | None = None  # where the name is a function's or a class's, and no registered id
 
 
 @cache
@@ -41,12 +44,28 @@ def is_atari(name: str) -> bool:
 
 
 def identify(text: str) -> EnvName:
-    """Find the environment that `text` names, importing whatever registers it."""
+    """Find the environment that `text` names, importing whatever registers it.
+
+    In `module:name`, an id comes before a factory of that name, unless it is written `module:name()`.
+    """
     text = text.strip()
+    module, _, name = text.removesuffix("()").rpartition(":")
+    factory = getattr(_import(module), name, None) if module else None
+    if not callable(factory):
+        return _registered(text)
+    try:
+        found = _registered(f"{module}:{name}")
+    except BadInput:
+        return EnvName(f"{module}:{name}", factory=factory)
+    spec = gymnasium.spec(found.name.rpartition(":")[2])
+    if spec.id != name and str(spec.entry_point).startswith(STOCK):  # mine:taxi is not Gymnasium's Taxi
+        return EnvName(f"{module}:{name}", factory=factory)
+    return EnvName(text, factory=factory) if text.endswith("()") else found
+
+
+def _registered(text: str) -> EnvName:
     module, _, wanted = text.removeprefix("ale_py:").rpartition(":")
-    if module:
-        _import(module)
-    elif wanted.lower().startswith(("minigrid", "babyai")):
+    if not module and wanted.lower().startswith(("minigrid", "babyai")):
         import_named("minigrid")
     prefix = f"{module}:" if module else ""
     specs = [spec for spec in gymnasium.registry.values() if not _is_ales_own(spec)]
@@ -64,8 +83,12 @@ def identify(text: str) -> EnvName:
     if module and "gym" in sys.modules:
         raise old_gym(f"{module} loads gym, and Gymnasium's registry has no {wanted}{hint and f' ({hint.strip()})'}")
     if module:
-        raise BadInput(f"The module {module} registers no environment {wanted}.{hint} Call gymnasium.register in it.")
-    raise BadInput(f"There is no environment {text}.{hint} Give an Atari game, a Gymnasium id, or module:Id.")
+        functions = [name for name, value in vars(_import(module)).items() if callable(value)]
+        raise BadInput(
+            f"The module {module} registers no environment {wanted}, and has no function of that name."
+            f"{suggest(wanted, functions) or hint} Call gymnasium.register in it, or define a function that builds one."
+        )
+    raise BadInput(f"There is no environment {text}.{hint} Give an Atari game, a Gymnasium id, or module:name.")
 
 
 def resolve_named(text: str, chosen: Mapping[str, Any], tell: Callable[[str], None]) -> Settings:
@@ -76,9 +99,9 @@ def resolve_named(text: str, chosen: Mapping[str, Any], tell: Callable[[str], No
     return resolve(found.name, chosen, atari=is_atari(found.name), tell=tell)
 
 
-def _import(module: str) -> None:
+def _import(module: str) -> ModuleType:
     try:
-        import_named(module)
+        return import_named(module)
     except BadInput as error:
         refuse_old_gym(error.__cause__ or error)
         raise

@@ -23,7 +23,7 @@ RECENT_EPISODES = 20
 RECENT_SHARE = 0.9
 RECENT_REPORTS = 32
 MIN_BUSY_SPAN = 0.5  # seconds
-MEASURES = ("coverage", "rooms", "positions", "keys")  # of exploration, in the actors' episodes
+MEASURES = ("coverage", "rooms", "positions", "keys")  # of exploration, in the actors' episodes. Others are info/NAME
 
 
 class Tracker:
@@ -119,9 +119,8 @@ class Tracker:
             self._moments[name] += moments
         for episode in report.episodes:
             self._scores[f"{episode.source}_score"].append(episode.score)
-            for name in MEASURES:
-                if episode.source == "actor" and name in episode.info:
-                    self._scores[name].append(episode.info[name])
+            for name, value in episode.info.items() if episode.source == "actor" else ():
+                self._scores[name if name in MEASURES else f"info/{name}"].append(value)
             if episode.source == "actor" and "coverage" in episode.info:
                 self._coverages.append(episode.info["coverage"])
             self._recent[episode.source].append((progress.frames, episode.score))

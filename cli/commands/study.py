@@ -47,9 +47,12 @@ def study(
 def report(
     paths: Annotated[list[Path], typer.Argument(metavar="RUN_OR_STUDY...", help="Run folders and study folders.")],
     output: Annotated[Path, typer.Option(metavar="FILE.html", help="The page.")] = Path("report.html"),
+    measure: Annotated[
+        str, typer.Option(metavar="NAME", help="Compare by this number in the episodes' info, such as success.")
+    ] = "",
 ) -> None:
     """Compare runs on one page, whose data and figures also come as CSV, LaTeX, SVG and PDF."""
     from ...experiments.reports.page import report as write
 
-    folder = write(paths, output)
+    folder = write(paths, output, measure)
     out.print(f"The report is in {output}, and its tables and figures are in {folder}")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -18,11 +19,12 @@ from ..method import Method, own_sections
 from ..parts import ALGORITHMS, BONUSES, ENCODERS
 from ..protocols import ATARI_100K_FRAMES, family, name_of
 from ..spaces import Attached, Spaces
+from ..wrappers import spell_wrapper
 from .exploration import BanditSettings, BonusSettings, MixtureSettings, NoiseSettings
 from .learning import LearnerSettings, ReplaySettings
 from .network import NetworkSettings
 from .roles import ActorSettings, EvaluatorSettings, TrackingSettings
-from .types import Count, Positive, Section
+from .types import ONE_OR_MORE, Count, Positive, Section
 
 MAX_ACTORS = 4096
 Reading = Annotated[Literal["channels-first", "channels-last", "vector"], BeforeValidator(lambda x: str(x).lower())]
@@ -49,6 +51,8 @@ class Settings(Section, OldSettings):
     """Where the learner computes. auto takes a GPU if there is one."""
     env_args: dict[str, Any] = {}
     """Keywords for the environment, as --env-arg gives them."""
+    wrappers: Annotated[list[Annotated[str, AfterValidator(spell_wrapper)]], ONE_OR_MORE] = []
+    """Put round the environment, innermost first: module:Name or module:Name(key=value). Gymnasium's need no module."""
     readings: dict[str, Reading] = {}
     """By a part of the observation, in place of what its shape suggests: channels-first, channels-last or vector."""
     protocol: Annotated[str, Field(validate_default=True)] = ""

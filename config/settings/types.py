@@ -23,6 +23,7 @@ Positive = Annotated[Count, Field(ge=1)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Discount = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[Count, Field(ge=1, le=8192)]
+ONE_OR_MORE = BeforeValidator(lambda x: [x] if isinstance(x, str) else x)  # of a list of text
 Convolutions = list[tuple[Width, Width, Width]]  # filters, kernel, stride
 
 

@@ -17,10 +17,10 @@ from .records import collect
 MEDIA_TYPES = {".csv": "text/csv", ".tex": "application/x-tex", ".svg": "image/svg+xml"}  # that the page holds
 
 
-def report(paths: list[Path], output: Path) -> Path:
+def report(paths: list[Path], output: Path, measure: str = "") -> Path:
     """Write the page. Returns the folder of its tables, as CSV and LaTeX, and its figures, as SVG and PDF."""
     check_suffix(output, "--output", (".html", ".htm"))
-    collection = collect(paths)
+    collection = collect(paths, measure)
     aggregates, found = ranking.aggregates(collection), curves.curves(collection)
     data = {
         "scores": tables.scores(collection),

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...config.errors import BadInput
+from ...config.errors import BadInput, suggest
 from ...config.resolve import ADJUSTABLE
 from ...config.text import flatten
 from ...envs.atari import REPEAT
@@ -27,13 +27,18 @@ MAX_NAMED = 3  # settings in a label
 class Record:
     """One run, as far as it has got."""
 
-    def __init__(self, path: Path, variant: str = "", per_seed: Iterable[str] = (), swept: Iterable[str] = ()) -> None:
+    def __init__(
+        self, path: Path, variant: str = "", per_seed: Iterable[str] = (), swept: Iterable[str] = (), measure: str = ""
+    ) -> None:
+        """`measure` names a number in the episodes' info that stands in for the score. An Atari game keeps its own."""
         folder = RunFolder(path)
         self.path, self.variant, self.settings = path, variant, folder.settings()
         self.protocol: dict[str, Any] = folder.manifest()["protocol"]
         self.protocol_name = self.settings.protocol
         self.state: str = folder.status()["state"] if folder.last_status() else "starting"
-        self.measure, self._saved = MEASURES.get(self.settings.env, "score"), saved_evaluation(folder)
+        self.measure = ("" if self.protocol_name else measure) or MEASURES.get(self.settings.env, "score")
+        self._saved = saved_evaluation(folder)
+        self.offered: set[str] = set()  # the names in its episodes' info
         self.evaluated_elsewhere = _under_another_protocol(_read_evaluation(folder))
         means = self._saved.get("info", {}) | {"score": self._saved.get("mean")}
         self.evaluated: float | None = means.get(self.measure)
@@ -42,6 +47,7 @@ class Record:
         self.episodes = self.cut = 0  # behind that score, and those of them that a limit ended
         self.metrics = list(read_log(path, "metrics"))
         episodes = np.fromiter(map(self._numbers, read_log(path, "episodes")), (float, 5))
+        episodes = episodes[~np.isnan(episodes[:, 2])]
         by_actors = episodes[:, 0] == 1
         self.episode_frames, self.scores, self.mixtures, self._cuts = episodes[by_actors, 1:].T
         logged = list(read_log(path, "evaluations"))
@@ -83,7 +89,9 @@ class Record:
 
     def _numbers(self, row: dict[str, Any]) -> tuple[float, ...]:
         cut = row["cut"] if "cut" in row else self._at_cap(row.get("length", 0))
-        return row["source"] == "actor", row["frames"], (row.get("info", {}) | row)[self.measure], row["mixture"], cut
+        numbers = row.get("info", {}) | {"score": row["score"]}
+        self.offered.update(numbers)
+        return row["source"] == "actor", row["frames"], numbers.get(self.measure, np.nan), row["mixture"], cut
 
     def _at_cap(self, length: int) -> bool:
         """Older runs do not say which episodes were cut. On Atari their length does."""
@@ -153,7 +161,7 @@ def _under_another_protocol(saved: dict[str, Any]) -> bool:
     return saved.get("protocol") != saved.get("trained_protocol")
 
 
-def collect(paths: Iterable[Path]) -> Collection:
+def collect(paths: Iterable[Path], measure: str = "") -> Collection:
     """Read runs and studies. A run that is named twice counts once."""
     names, not_started, records = [], [], {}
     for path in paths:
@@ -161,7 +169,7 @@ def collect(paths: Iterable[Path]) -> Collection:
             if not RunFolder(path).holds_run():
                 raise BadInput(f"{path} is neither a run nor a study. Give a folder that `train` or `study` printed.")
             if path.resolve() not in records:
-                records[path.resolve()] = Record(path)
+                records[path.resolve()] = Record(path, measure=measure)
             continue
         try:
             study = json.loads((path / STUDY_FILE).read_bytes())
@@ -173,9 +181,15 @@ def collect(paths: Iterable[Path]) -> Collection:
             raise BadInput(f"Cannot read {path / STUDY_FILE}: {error}. `ngu study` writes it anew.") from None
         for folder, *more in runs:
             if RunFolder(folder).holds_run():
-                records[folder.resolve()] = Record(folder, *more)
+                records[folder.resolve()] = Record(folder, *more, measure=measure)
             else:
                 not_started.append(folder.name)
+    offered = {"score"}.union(*(run.offered for run in records.values() if not run.protocol_name))
+    if measure and measure not in offered:
+        raise BadInput(
+            f"No episode outside Atari has {measure} in its last info.{suggest(measure, offered)} "
+            f"--measure can be {', '.join(sorted(offered))}."
+        )
     groups = _group(list(records.values()))
     envs = list(dict.fromkeys(group.env for group in groups))
     title = ", ".join(dict.fromkeys(names)) or (", ".join(envs) if len(envs) <= 3 else f"{len(envs)} environments")
