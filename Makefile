@@ -16,7 +16,7 @@ demo: .venv/installed
 	$(BIN)/ngu draw runs/demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 test-cluster: .venv/installed-dev
 	$(BIN)/pytest -m cluster $(ARGS)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ..config.changes import PACE, SAFE, Change, with_changes
+from ..config.changes import PACE, Change, safe_keys, with_changes
 from ..config.errors import BadInput
 from ..config.resolve import resume, validate
 from ..config.settings import Settings
@@ -19,7 +19,7 @@ def resumed(folder: RunFolder, wanted: Settings, chosen: Sequence[str], change: 
     stored, history = folder.settings(), folder.changes()
     settings = with_changes(stored, change)
     old, new, asked = (flatten(each.model_dump()) for each in (stored, settings, wanted))
-    for key in {*change, *(past.key for past in history)} & set(SAFE):
+    for key in {*change, *(past.key for past in history)} & safe_keys(stored):
         if key not in chosen or asked[key] in [new[key], *(past.old for past in history if past.key == key)]:
             asked[key] = old[key]
     # How the environment is built need not be said again.

@@ -23,8 +23,6 @@ SAFE = (
     *(f"mixtures.{name}" for name in ("beta", "beta_ratio", "own_share")),
     *(f"bonus.{name}" for name in ("learning_rate", "scale", "train_steps", "embedding_refresh_steps")),
     *(f"bandit.{name}" for name in ("window", "epsilon")),
-    *(f"actor_critic.{name}" for name in ("entropy_weight", "value_weight")),
-    *(f"dictionary.{name}" for name in ("write_rate", "value_rate", "key_rate")),
     *(f"evaluator.{name}" for name in ("mixture", "epsilon")),
     "actor.refresh_steps",
 )
@@ -43,11 +41,16 @@ class Change:
         return f"{self.key} from {self.old} to {self.new} at frame {self.frames:,}"
 
 
+def safe_keys(settings: Settings) -> set[str]:
+    return {*SAFE, *settings.algorithm.changeable}
+
+
 def with_changes(settings: Settings, wanted: Mapping[str, Any]) -> Settings:
     """Refuses any of the flat `wanted` settings that a run cannot take on."""
     now = flatten(settings.model_dump())
     require_known(wanted, now)
-    if unsafe := [key for key, value in wanted.items() if key not in (*SAFE, *ADJUSTABLE) and value != now.get(key)]:
+    allowed = {*safe_keys(settings), *ADJUSTABLE}
+    if unsafe := [key for key, value in wanted.items() if key not in allowed and value != now.get(key)]:
         raise BadInput(
             f"--change cannot change {', '.join(unsafe)}: what the run has learned and stored would no longer fit. "
             "Start a new run from its weights: give --init-from RUN, another --run-dir, and the setting with --set."

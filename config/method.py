@@ -27,6 +27,8 @@ class Method:
     """Its agent's settings, as in docs/extending.md; or the name of a file beside it with a table for each agent."""
     sections: ClassVar[Mapping[str, type["Section"]]] = {}
     """Its own settings, by the name of their section."""
+    changeable: ClassVar[tuple[str, ...]] = ()
+    """The flat keys of those that `--change` may change in the middle of a run."""
     has_replay: ClassVar[bool] = True
     """Without one, actors send the learner gradients."""
     sees_every_sequence: ClassVar[bool] = False

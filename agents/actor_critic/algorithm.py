@@ -33,6 +33,7 @@ class ActorCriticSettings(Section):
 class ActorCritic(Algorithm):
     preset = "agents.toml"
     sections = {"actor_critic": ActorCriticSettings}
+    changeable = "actor_critic.entropy_weight", "actor_critic.value_weight"
     has_replay = False
 
     def outputs(self, actions: int) -> int:

@@ -43,6 +43,7 @@ class DictionarySettings(Section):
 class EpisodicControl(Algorithm):
     preset = "agents.toml"
     sections = {"dictionary": DictionarySettings}
+    changeable = "dictionary.write_rate", "dictionary.value_rate", "dictionary.key_rate"
     sees_every_sequence = sends_targets = True
 
     def outputs(self, actions: int) -> int:
