@@ -69,6 +69,12 @@ class SequenceAdder:
         priorities = self.assess(outputs, Rows.of(window.rows.T[s.burn_in :]))
         return Parcel(self._codec.compress(records), priorities.numpy())
 
+    @property
+    def allowed(self) -> Tensor | None:
+        """The allowed actions [T + 1, N, A] in the rows that `assess` is given. None if there is no mask."""
+        observation = torch.from_numpy(self._window.observation[:, self._settings.replay.burn_in :])
+        return self._agent.inputs.allowed(observation.transpose(0, 1))
+
     def assess(self, outputs: Tensor, rows: Rows) -> Tensor:
         """First priorities [N], given the outputs [T + 1, N, ...] that the actor acted on and their rows [T + 1, N]."""
         return torch.ones(outputs.shape[1])

@@ -10,10 +10,12 @@ from torch import Tensor
 
 from ..config.errors import NotFinite
 from ..config.settings import Settings
+from ..envs.masks import pick_allowed
 from .agent import Agent
 from .batch import Rows
 from .exploration.mixtures import epsilon_ladder
 from .exploration.random_actions import Wandering
+from .returns import restrict
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Behaviour:
 class Decision(NamedTuple):
     action: np.ndarray  # [N]
     probability: np.ndarray  # [N], of that action, given the noise that was drawn
-    q: np.ndarray  # [N, A], what the mixture is greedy on
+    q: np.ndarray  # [N, A], what the mixture is greedy on; minus infinity for an action that a mask forbids
 
 
 class GreedyPolicy:
@@ -83,13 +85,13 @@ class GreedyPolicy:
         self.outputs = outputs.numpy()
         if not np.isfinite(self.outputs).all():
             raise NotFinite("An actor's Q-values are NaN or infinite. Try a lower learner.learning_rate.")
-        return self._choose(q.numpy())
+        return self._choose(restrict(q, self._agent.inputs.allowed(features)).numpy())
 
     def prefer(self, features: Tensor, rows: Rows, state: Tensor) -> tuple[Tensor, Tensor]:
         """The part of `act` that an export traces: preferences [N, A] and the next state, for `rows` [1, N]."""
         context = self._agent.td.normalise(rows).context
         hidden, state = self._agent.q.unroll(self._agent.inputs.scale(features)[None], context, state)
-        return self._judge(hidden[0], context.mixture[0])[1], state
+        return restrict(self._judge(hidden[0], context.mixture[0])[1], self._agent.inputs.allowed(features)), state
 
     def _judge(self, hidden: Tensor, mixture: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs for the head's input [N, H], and the preferences [N, A] that they amount to."""
@@ -98,8 +100,10 @@ class GreedyPolicy:
 
     def _choose(self, q: np.ndarray) -> Decision:
         envs, actions = q.shape
-        greedy = q.argmax(1)
+        greedy, allowed = q.argmax(1), q > -np.inf if self._agent.spec.masked else None
         if self.wandering is not None:
-            return Decision(*self.wandering.choose(greedy, self.epsilon, actions), q)
-        action = np.where(self._random.random(envs) < self.epsilon, self._random.integers(actions, size=envs), greedy)
-        return Decision(action, self.epsilon / actions + (1 - self.epsilon) * (action == greedy), q)
+            return Decision(*self.wandering.choose(greedy, self.epsilon, actions, allowed), q)
+        explores = self._random.random(envs) < self.epsilon
+        drawn = self._random.integers(actions, size=envs) if allowed is None else pick_allowed(allowed, self._random)
+        action, count = np.where(explores, drawn, greedy), actions if allowed is None else allowed.sum(1)
+        return Decision(action, self.epsilon / count + (1 - self.epsilon) * (action == greedy), q)

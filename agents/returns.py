@@ -31,8 +31,16 @@ def select(values: Tensor, action: Tensor) -> Tensor:
     return values.gather(-1, action[..., None]).squeeze(-1)
 
 
-def epsilon_greedy(q: Tensor, epsilon: float) -> Tensor:
-    """Action probabilities [..., A] for values q [..., A]: `epsilon` is shared by all, and the best gets the rest."""
+def restrict(values: Tensor, allowed: Tensor | None, floor: float = -torch.inf) -> Tensor:
+    """values [..., A], with `floor` for each action that is not `allowed` [..., A]. None allows all."""
+    return values if allowed is None else values.masked_fill(~allowed, floor)
+
+
+def epsilon_greedy(q: Tensor, epsilon: float, allowed: Tensor | None = None) -> Tensor:
+    """Probabilities [..., A] for values q [..., A]: the `allowed` share `epsilon`, and their best gets the rest."""
+    if allowed is not None:
+        best = torch.zeros_like(q).scatter_(-1, restrict(q, allowed).argmax(-1, keepdim=True), 1 - epsilon)
+        return best + epsilon * allowed / allowed.sum(-1, keepdim=True)
     floor = epsilon / q.shape[-1]
     return torch.full_like(q, floor).scatter_(-1, q.argmax(-1, keepdim=True), 1 - epsilon + floor)
 

@@ -11,7 +11,7 @@ class Part:
     path: tuple[str, ...]  # the keys and indices that lead to it
     space: str  # its kind, shape and type, in words that are equal if they are
     bounds: str = ""
-    reading: str = "vector"  # or image, category or left out
+    reading: str = "vector"  # or image, category, mask or left out
     height_axis: int | None = None  # of an image. The next axis is its width, and all others are channels
 
     @property
@@ -24,6 +24,7 @@ class Part:
 class Spaces:
     parts: tuple[Part, ...]  # in the order in which the networks read them
     actions: str
+    info_mask: bool = False  # the actions are masked by the info, and by no part
 
 
 UNRECORDED = Spaces((), "")  # of a run from the first release, which is read by that release's rules

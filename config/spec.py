@@ -9,7 +9,7 @@ class EnvSpec:
     """An environment as the networks see it.
 
     An observation is one flat array of `size` values: an image in height, width, channel order, then a vector.
-    Either part may be absent.
+    Either part may be absent. If it is `masked`, the vector ends with a 1 for each allowed action and a 0 for the rest.
     """
 
     image_shape: tuple[int, int, int] | None
@@ -17,6 +17,7 @@ class EnvSpec:
     dtype: str
     actions: int
     frames_per_step: int = 1
+    masked: bool = False
 
     @property
     def size(self) -> int:

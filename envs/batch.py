@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from ..config.errors import NotFinite
+from ..config.errors import BadInput, NotFinite
 from ..config.spaces import Spaces
 from ..config.spec import EnvSpec
 from .faults import Faults
@@ -51,6 +51,7 @@ class EnvBatch:
         self.notes: list[str] = []  # for the user, on how they are read
         self.count = envs.num_envs
         self._last = np.ones(self.count, bool)
+        self.allowed: np.ndarray | None = None  # [N, A], at the latest arrival, if actions are masked
 
     def reset(self, seeds: np.ndarray) -> Arrival:
         """Begin an episode everywhere. `seeds` is [N]."""
@@ -62,6 +63,8 @@ class EnvBatch:
     def step(self, actions: np.ndarray) -> Arrival:
         if actions.min() < 0 or actions.max() >= self.spec.actions:  # ALE would hang
             raise ValueError(f"actions must lie in 0..{self.spec.actions - 1}, not {actions}")
+        if self.allowed is not None and not self.allowed[np.arange(self.count), actions].all():
+            raise BadInput("The policy chose an action that the mask forbids. Choose where `inputs.allowed` is set.")
         return self._arrive(*self.envs.step(actions))
 
     def close(self) -> None:
@@ -78,4 +81,5 @@ class EnvBatch:
             first = first | np.isin(np.arange(self.count), dropped)
             self.faults.dropped.clear()
         reward = np.where(first, 0.0, reward)
+        self.allowed = observation[:, -self.spec.actions :] > 0 if self.spec.masked else None
         return Arrival(observation.reshape(self.count, -1), reward, first, self._last, terminal, infos, dropped)

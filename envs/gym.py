@@ -21,6 +21,7 @@ from .batch import EnvBatch
 from .factories import from_factory, has_time_limit, wrap
 from .faults import Faults, Rebuilding
 from .generators import seed_globals, seed_own
+from .masks import choices_of
 from .names import identify
 from .observations import FlatObservation
 from .old_gym import FOUR_RESULTS, NO_INFO, old_gym, refuse_old_gym, refuse_old_space
@@ -40,13 +41,8 @@ class IndexedAction(gymnasium.ActionWrapper):
         super().__init__(env)
         space = self._space = env.action_space
         refuse_old_space(space)
-        if isinstance(space, spaces.Discrete):
-            self._choices = [int(space.n)]
-        elif isinstance(space, spaces.MultiDiscrete):
-            self._choices = space.nvec.ravel().tolist()
-        elif isinstance(space, spaces.MultiBinary):
-            self._choices = [2] * math.prod(space.shape)
-        else:
+        self._choices = choices_of(space)
+        if not self._choices:
             kind = "continuous" if isinstance(space, spaces.Box) else "composite"
             raise BadInput(
                 f"The environment has {kind} actions ({space}), and these agents need discrete ones. "
@@ -73,7 +69,7 @@ class Conforming(gymnasium.Wrapper):
         result: Any = self.env.reset(seed=seed, options=options)
         if not isinstance(result, tuple | list) or len(result) != 2 or not isinstance(result[1], Mapping | None):
             raise old_gym(NO_INFO)
-        return result[0], {}
+        return result[0], dict(result[1] or {})
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         result: Any = self.env.step(action)
@@ -118,7 +114,7 @@ def translators(
     holder = gymnasium.Env()
     holder.observation_space, holder.action_space = observations, actions
     record, _ = read_spaces(observations, actions, readings or {}, stored)
-    return FlatObservation(holder, record.parts), IndexedAction(holder)
+    return FlatObservation(holder, record.parts, info_mask=record.info_mask), IndexedAction(holder)
 
 
 def registration(name: str) -> Registration:
@@ -167,6 +163,7 @@ def make_gym(
     seed: int | None = None,
     build_seconds: float = 0,
     wrappers: Sequence[str] = (),
+    info_mask: bool = False,
 ) -> EnvBatch:
     """`seed` is for this process's global generators. An environment is rebuilt within `build_seconds`, if above 0."""
     if seed is not None:
@@ -177,18 +174,26 @@ def make_gym(
     def build() -> gymnasium.Env:
         nonlocal stored
         env = Conforming(make_one(name, arguments, wrappers))
-        indexed = IndexedAction(env)
-        stored, heard = read_spaces(env.observation_space, env.action_space, readings or {}, stored)
-        flat = FlatObservation(indexed, stored.parts)
+        actions = IndexedAction(env).count
+        stored, heard = read_spaces(
+            env.observation_space, env.action_space, readings or {}, stored, masks=True, info_mask=info_mask
+        )
+        flat = FlatObservation(env, stored.parts, info_mask=stored.info_mask)
         if not specs:
-            specs.append(flat.describe(indexed.count))
+            specs.append(flat.describe(actions))
             notes.extend(heard)
-        return NumericInfo(flat)
+        return NumericInfo(IndexedAction(flat))
 
     envs = SyncVectorEnv([partial(Rebuilding, build, faults, index, build_seconds) for index in range(count)])
     batch = EnvBatch(envs, specs[0], faults)
     batch.spaces, batch.notes = stored, notes
     return batch
+
+
+def mask_unread(envs: EnvBatch) -> bool:
+    """Whether the first environment's latest info had a mask, though the batch is not masked."""
+    plain = isinstance(envs.envs, SyncVectorEnv) and not envs.spec.masked
+    return plain and envs.envs.envs[0].get_wrapper_attr("mask_offered")  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def fine_values(envs: EnvBatch) -> dict[str, np.ndarray]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -16,7 +17,8 @@ from .atari import REPEAT, SIDE, SingleAtari, make_atari
 from .batch import EnvBatch
 from .generators import globals_kept
 from .guard import HEADING, START_FACTOR, guarded
-from .gym import fine_values, make_gym, make_one
+from .gym import fine_values, make_gym, make_one, mask_unread
+from .masks import KEY, pick_allowed
 from .names import atari_roms, is_atari
 from .rewards import REFUSED, too_large
 from .seeds import PROBE_SLOT, env_seeds
@@ -32,16 +34,27 @@ def make_envs(settings: Settings, count: int, *, single: bool = False, seed: int
     """
     if is_atari(settings.env):
         return make_atari(atari_roms()[settings.env], AtariProtocol(**settings.env_args), count)
-    return make_gym(
+    build = partial(
+        make_gym,
         settings.env,
         settings.env_args,
-        count,
         readings=settings.readings,
         stored=settings.spaces,
-        seed=seed,
         build_seconds=settings.actor.timeout_seconds * START_FACTOR,
         wrappers=settings.wrappers,
     )
+    if not _seeks_mask(settings):
+        return build(count, seed=seed)
+    seeds = env_seeds(settings.seed, PROBE_SLOT, 1)
+    with globals_kept(), closing(build(1, seed=int(seeds[0]))) as first:  # no space declares what the info holds
+        first.reset(seeds)
+        info_mask = mask_unread(first)
+    return build(count, seed=seed, info_mask=info_mask)
+
+
+def _seeks_mask(settings: Settings) -> bool:
+    """A run that has begun goes by its record."""
+    return settings.spaces is None and KEY not in map(str.lower, settings.readings)
 
 
 def make_plain(settings: Settings) -> gymnasium.Env:
@@ -89,9 +102,15 @@ def _trial(settings: Settings) -> Probe:
     with closing(envs):
         with guarded(seconds * START_FACTOR):
             envs.reset(seeds)
-        for action in np.random.default_rng(seeds).integers(envs.spec.actions, size=(PROBE_STEPS, 1)):
+        random = np.random.default_rng(seeds)
+        for action in random.integers(envs.spec.actions, size=(PROBE_STEPS, 1)):
             with guarded(seconds):
-                arrivals.append(envs.step(action))
+                arrivals.append(envs.step(action if envs.allowed is None else pick_allowed(envs.allowed, random)))
+            if _seeks_mask(settings) and mask_unread(envs):
+                raise BadInput(
+                    f"{settings.env} has an {KEY} in its info, but had none after the first reset. Give one there too, "
+                    f"or ignore it with --set readings.{KEY}=left-out."
+                )
             for name, values in fine_values(envs).items():
                 fine[name] = [np.min([values, *fine[name]], 0), np.max([values, *fine[name]], 0)]
     if envs.faults.count > MAX_PROBE_ERRORS:

@@ -1,6 +1,7 @@
 """Any Gymnasium observation as one flat array."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -12,42 +13,60 @@ from gymnasium import spaces
 from ..config.errors import BadInput
 from ..config.spaces import Part
 from ..config.spec import EnvSpec
+from .masks import KEY, MaskReader
 from .parts import MIN_IMAGE_SIDE as MIN_IMAGE_SIDE
 from .parts import Path as Path
-from .parts import choose_parts, image_shape, leaves
+from .parts import choose_parts, image_shape, leaves, mask_root
 from .values import convert, declared
 
 FLOAT32, INT64 = np.dtype(np.float32), np.dtype(np.int64)
 
 
 class FlatObservation(gymnasium.ObservationWrapper):
-    """The observation's image, channels last, followed by all its other numbers.
+    """The observation's image, channels last, followed by all its other numbers, and then any mask of actions.
 
     Discrete values become one-hot. Text, such as MiniGrid's mission, is left out.
     """
 
-    def __init__(self, env: gymnasium.Env, parts: Sequence[Part] | None = None) -> None:
+    def __init__(self, env: gymnasium.Env, parts: Sequence[Part] | None = None, *, info_mask: bool = False) -> None:
         """`parts` gives each one's reading and place. They are found by name, in whatever order the space has them."""
         super().__init__(env)
         found = {tuple(map(str, path)): (path, space) for path, space in leaves(env.observation_space)}
         read = [part for part in parts or choose_parts(env.observation_space, {})[0] if part.reading != "left out"]
         read.sort(key=lambda part: part.reading != "image")
-        self.readers = [Reader(part, *found[part.path]) for part in read]
+        self.readers = [Reader(part, *found[part.path]) for part in read if part.reading != "mask"]
+        root = next((found[part.path][0][: len(mask_root(part))] for part in read if part.reading == "mask"), None)
+        self.mask = MaskReader(env.action_space, root) if root or info_mask else None
+        self.mask_offered = False  # by the latest info
         kinds = [reader.space for reader in self.readers]
         fits_bytes = all(not isinstance(s, spaces.Box) or s.dtype in (np.uint8, np.bool_) for s in kinds)
         self._dtype = np.uint8 if fits_bytes else np.float32
         low, high = (0, 255) if fits_bytes else (-np.inf, np.inf)
-        self.observation_space = spaces.Box(low, high, (sum(map(spaces.flatdim, kinds)),), self._dtype)
+        self._size = int(sum(map(spaces.flatdim, kinds))) + (self.mask.size if self.mask else 0)
+        self.observation_space = spaces.Box(low, high, (self._size,), self._dtype)
 
     def describe(self, actions: int) -> EnvSpec:
-        first = self.readers[0]
-        image = None if first.part.height_axis is None else image_shape(first.space.shape, first.part.height_axis)
-        vector_size = sum(spaces.flatdim(reader.space) for reader in self.readers if reader.part.reading != "image")
-        return EnvSpec(image, int(vector_size), np.dtype(self._dtype).name, actions)
+        images = (
+            image_shape(r.space.shape, r.part.height_axis) for r in self.readers if r.part.height_axis is not None
+        )
+        vector_size = self._size - math.prod((image := next(images, None)) or [0])
+        return EnvSpec(image, int(vector_size), np.dtype(self._dtype).name, actions, masked=self.mask is not None)
 
-    def observation(self, observation: Any) -> np.ndarray:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self.observation(observation, info), info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        flat = self.observation(observation, info, terminated=terminated, truncated=truncated)
+        return flat, reward, terminated, truncated, info
+
+    def observation(self, observation: Any, info: Mapping[str, Any] | None = None, **ending: bool) -> np.ndarray:
         """A new array, so an environment may go on to change the one that it returned."""
-        return np.concatenate([read(observation) for read in self.readers], dtype=self._dtype, casting="unsafe")
+        self.mask_offered = info is not None and info.get(KEY) is not None
+        parts = [read(observation) for read in self.readers]
+        parts += [self.mask(observation, info, **ending)] if self.mask else []
+        return np.concatenate(parts, dtype=self._dtype, casting="unsafe")
 
 
 class Reader:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from ..config.errors import BadInput, suggest
 from ..config.spaces import UNRECORDED, Part, Spaces
+from .masks import KEY
 from .old_gym import refuse_old_space
 
 Path = tuple[str | int, ...]
@@ -30,13 +31,25 @@ def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.
 
 
 def read_spaces(
-    observations: spaces.Space, actions: spaces.Space, readings: Mapping[str, str], stored: Spaces | None
+    observations: spaces.Space,
+    actions: spaces.Space,
+    readings: Mapping[str, str],
+    stored: Spaces | None,
+    *,
+    masks: bool = False,
+    info_mask: bool = False,
 ) -> tuple[Spaces, list[str]]:
-    """How to read an environment, and what its user should hear of that. A `stored` record decides, if it fits."""
+    """How to read an environment, and what its user should hear of that. A `stored` record decides, if it fits.
+
+    Without one, `masks` says to look for a mask of actions, and `info_mask` that the info has one.
+    """
     if stored is None or stored == UNRECORDED:
-        parts, notes = choose_parts(observations, readings, first_release=stored is not None)
-        return Spaces(parts, _describe(actions)), notes
-    found = Spaces(tuple(_part(*leaf) for leaf in leaves(observations)), _describe(actions))
+        parts, notes = choose_parts(
+            observations, readings, first_release=stored is not None, masks=masks and not stored
+        )
+        return Spaces(parts, _describe(actions), info_mask and all(part.reading != "mask" for part in parts)), notes
+    left_out = {part.name.lower() for part in stored.parts if part.reading == "left out" and part.space != "Text"}
+    found = Spaces(tuple(_part(*leaf, left_out) for leaf in leaves(observations)), _describe(actions))
     if sorted(then := _lines(stored)) != sorted(now := _lines(found)):
         raise BadInput(
             "The environment's spaces are not those that the run was trained on.\n"
@@ -53,15 +66,21 @@ def read_spaces(
 
 
 def choose_parts(
-    space: spaces.Space, readings: Mapping[str, str], *, first_release: bool = False
+    space: spaces.Space, readings: Mapping[str, str], *, first_release: bool = False, masks: bool = False
 ) -> tuple[tuple[Part, ...], list[str]]:
     """The parts, of which one at most is the image; and a note if its axes are a guess."""
-    found = {_part(path, leaf): leaf for path, leaf in leaves(space)}
+    left_out = {name.lower() for name, reading in readings.items() if reading == "left-out"}
+    found = {_part(path, leaf, left_out): leaf for path, leaf in leaves(space)}
+    require_parts("readings.", left_out - {KEY}, [part.name for part in found])
     if all(part.reading == "left out" for part in found):
-        raise BadInput(f"The observation space {space} holds no numbers. Use a Box or Discrete.")
+        fix = "Leave fewer parts out." if left_out - {KEY} else "Use a Box or Discrete."
+        raise BadInput(f"The observation space {space} holds no numbers to read. {fix}")
+    if masks:
+        marked = _masks(found, readings)
+        found = {replace(part, reading="mask") if part in marked else part: leaf for part, leaf in found.items()}
     kinds = spaces.Box if first_release else spaces.Box | spaces.MultiBinary
-    shapes = {part: leaf.shape for part, leaf in found.items() if isinstance(leaf, kinds)}
-    asked = _asked(readings, shapes)
+    shapes = {part: leaf.shape for part, leaf in found.items() if isinstance(leaf, kinds) and part.reading == "vector"}
+    asked = _asked({name: reading for name, reading in readings.items() if reading != "left-out"}, shapes)
     guess = _first_release_axes if first_release else _likely_axes
     axes = {part: [axis] for part, axis in asked.items() if axis is not None}
     axes = axes or {part: some for part, shape in shapes.items() if part not in asked and (some := guess(shape))}
@@ -70,14 +89,41 @@ def choose_parts(
     return parts, [] if image is None else _doubts(image.name, shapes[image], axes[image])
 
 
+def require_parts(setting: str, asked: Collection[str], names: Collection[str]) -> None:
+    if unknown := sorted(name for name in asked if name.lower() not in map(str.lower, names)):
+        raise BadInput(
+            f"{setting}{unknown[0]} names no part that can be read.{suggest(unknown[0], names)} "
+            f"The parts are: {', '.join(names)}."
+        )
+
+
+def mask_root(part: Part) -> tuple[str, ...]:
+    """The path to the whole of a mask, which may be a tuple of one for each choice."""
+    return part.path[: part.path.index(KEY) + 1]
+
+
+def _masks(parts: Collection[Part], readings: Mapping[str, str]) -> list[Part]:
+    """Those under the key of a mask, unless the user has given them another reading."""
+    named = set(map(str.lower, readings))
+    found = [p for p in parts if KEY in p.path and not {p.name.lower(), "/".join(mask_root(p)).lower()} & named]
+    if len(set(map(mask_root, found))) > 1:
+        raise BadInput(
+            f"The observation has several masks: {', '.join(part.name for part in found)}. "
+            "Give all but one another reading, as with --set readings.PART=vector."
+        )
+    return found
+
+
 def image_shape(shape: Shape, height_axis: int) -> tuple[int, int, int]:
     """Height, width and channels."""
     height, width = shape[height_axis : height_axis + 2]
     return height, width, math.prod(shape) // (height * width)
 
 
-def _part(path: Path, space: spaces.Space) -> Part:
+def _part(path: Path, space: spaces.Space, left_out: Collection[str]) -> Part:
     part = Part(tuple(map(str, path)), _describe(space))
+    if part.name.lower() in left_out:
+        return replace(part, reading="left out")
     if isinstance(space, spaces.Box):
         return replace(part, bounds=f"{space.low.min():g} to {space.high.max():g}" if space.low.size else "")
     if isinstance(space, spaces.MultiBinary):
@@ -86,7 +132,8 @@ def _part(path: Path, space: spaces.Space) -> Part:
         return replace(part, reading="category")
     if isinstance(space, spaces.Text) or np.issubdtype(getattr(space, "dtype", None) or object, np.str_):
         return replace(part, space="Text", reading="left out")
-    raise BadInput(f"Observations of the kind {space} have no fixed size. Wrap the environment to give a Box.")
+    leave = f", or use --set readings.{part.name}=left-out" * bool(path)
+    raise BadInput(f"Observations of the kind {space} have no fixed size. Wrap the environment to give a Box{leave}.")
 
 
 def _describe(space: Any) -> str:

@@ -144,6 +144,6 @@ def _try_rendering(settings: Settings) -> None:
     with closing(make_envs(settings, 1)) as envs:
         envs.reset(env_seeds(settings.seed, PROBE_SLOT, 1))
         if _render(_first(envs)) is None:  # some have no picture before their first step
-            envs.step(np.zeros(1, int))
+            envs.step(np.zeros(1, int) if envs.allowed is None else envs.allowed.argmax(1))
             if _render(_first(envs)) is None:
                 raise ValueError("render() returned nothing")

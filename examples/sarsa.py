@@ -39,7 +39,8 @@ class SarsaLoss(Loss):
         rows = batch.rows.during(slice(settings.replay.burn_in, None))
         reached = rows.during(slice(1, None))  # [T, B]: what each transition arrives at
         with torch.no_grad():
-            policy = (q[1:] / settings.sarsa.temperature).softmax(-1)
+            allowed = agent.inputs.allowed(features[settings.replay.burn_in + 1 :])  # None without a mask
+            policy = returns.restrict(q[1:] / settings.sarsa.temperature, allowed).softmax(-1)
             value = (policy * agent.td.unscale(q[1:])).sum(-1)
             discount = settings.mixtures.gamma_exploit * ~reached.terminal
             target = returns.peng(value, reached.reward, discount, ~reached.last, settings.learner.trace_lambda)

@@ -25,6 +25,7 @@ class Inputs(nn.Module):
     def __init__(self, spec: EnvSpec, settings: NetworkSettings) -> None:
         super().__init__()
         self.vector_size = spec.vector_size
+        self._mask_size = spec.actions * spec.masked
         self.image_shape: tuple[int, int, int] | None = None
         self._raw_shape = spec.image_shape or (0, 0, 0)
         height, width, channels = self._raw_shape
@@ -57,6 +58,13 @@ class Inputs(nn.Module):
             blocks = blocks + rows[..., offset::across, :]
         features = blocks.flatten(-3).div_(down * across)
         return torch.cat([features, vector], dim=-1) if self.vector_size else features
+
+    def allowed(self, observation: Tensor) -> Tensor | None:
+        """The allowed actions [..., A] at observations or features [..., F]. None if the environment has no mask."""
+        if not self._mask_size:
+            return None
+        mask = observation[..., -self._mask_size :].float()
+        return mask == mask.amax(-1, keepdim=True)  # so a row of filler, which is all zeros, allows all
 
     def whiten(self, features: Tensor) -> Tensor:
         return (features - self.centre).mul_(self.gain).clamp_(-CLIP, CLIP)

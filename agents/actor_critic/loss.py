@@ -12,20 +12,26 @@ from ..batch import Batch, Rows
 from ..loss import Loss, unroll
 from .algorithm import ActorCriticSettings
 
+FORBIDDEN_LOGIT = -1e30  # its probability is 0, and its term of the entropy 0 and not NaN
 
-def actor_critic_loss(agent: Agent, outputs: Tensor, rows: Rows) -> tuple[Tensor, dict[str, Tensor]]:
+
+def actor_critic_loss(
+    agent: Agent, outputs: Tensor, rows: Rows, allowed: Tensor | None = None
+) -> tuple[Tensor, dict[str, Tensor]]:
     """-log pi(a_t) A_t + c_v A_t^2 - c_H H(pi), with A_t = h(G_t) - V(x_t) (the paper's algorithm S3 and section 4).
 
     Args:
         agent: gives the weights c_v and c_H, the discount, and the rescaling h.
         outputs: [T + 1, B, A + 1], the logits and then the value.
         rows: [T + 1, B].
+        allowed: [T + 1, B, A], the actions that the policy is over. None allows all.
 
     Returns:
         The loss, summed over time and averaged over B; and the mean of each term.
     """
     settings, reached, real = agent.settings, rows.during(slice(1, None)), ~rows.last[:-1]
-    log_policy, value = outputs[:-1, :, :-1].log_softmax(-1), outputs[..., -1]
+    logits = returns.restrict(outputs[:-1, :, :-1], None if allowed is None else allowed[:-1], FORBIDDEN_LOGIT)
+    log_policy, value = logits.log_softmax(-1), outputs[..., -1]
     with torch.no_grad():
         steps = reached.reward, settings.mixtures.gamma_exploit * ~reached.terminal, ~reached.last
         target = agent.td.rescale(returns.peng(agent.td.unscale(value[1:]), *steps, settings.learner.trace_lambda))
@@ -46,7 +52,8 @@ def pack_gradients(agent: Agent, rollout: Batch, noise: Noise) -> bytes:
     burn_in, features = agent.settings.replay.burn_in, agent.inputs(rollout.observation)
     scaled = replace(rollout, rows=agent.td.normalise(rollout.rows))
     outputs = agent.q.head(unroll(agent.q, agent.inputs.scale(features), scaled, burn_in), noise)
-    loss, logged = actor_critic_loss(agent, outputs, scaled.rows.during(slice(burn_in, None)))
+    allowed = agent.inputs.allowed(features[burn_in:])
+    loss, logged = actor_critic_loss(agent, outputs, scaled.rows.during(slice(burn_in, None)), allowed)
     names, weights = zip(*_trained(agent).items(), strict=True)
     gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
     tensors = dict(zip((f"gradient:{name}" for name in names), gradients, strict=True))

@@ -5,7 +5,7 @@ from torch import Tensor
 from ..adder import SequenceAdder
 from ..agent import Agent
 from ..batch import Rows
-from ..returns import select
+from ..returns import restrict, select
 from .loss import targets
 
 
@@ -15,7 +15,7 @@ class ReturnAdder(SequenceAdder):
 
     def assess(self, outputs: Tensor, rows: Rows) -> Tensor:
         length = self._settings.replay.length
-        returns = targets(outputs, rows, self._settings)[:length]
+        returns = targets(restrict(outputs, self.allowed), rows, self._settings)[:length]
         self._records["target"] = returns.T.numpy()
         rows = rows.during(slice(length + 1))
         errors = (returns - select(outputs[:length], rows.action[1:])) * ~rows.last[:-1]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...config.settings import NoiseSettings
+from ...envs.masks import pick_allowed
 
 ZIPF_EXPONENT = 2
 NOTABLE_BONUS = 0.2
@@ -29,15 +30,25 @@ class Wandering:
         self._unpaid = np.where(paid, 0, self._unpaid + 1)
         self._dull = np.where(paid | (abs(rows["intrinsic"]) >= NOTABLE_BONUS), 0, self._dull + 1)
 
-    def choose(self, greedy: np.ndarray, epsilon: np.ndarray, actions: int) -> tuple[np.ndarray, np.ndarray]:
-        """The actions [N] and their probabilities. A repeat counts as a step of random play."""
-        s, envs = self._settings, len(greedy)
+    def choose(
+        self, greedy: np.ndarray, epsilon: np.ndarray, actions: int, allowed: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The actions [N] and their probabilities. A repeat counts as a step of random play.
+
+        It ends where its action is no longer `allowed` [N, A].
+        """
+        s, envs, count = self._settings, len(greedy), actions if allowed is None else allowed.sum(1)
+        if allowed is not None:
+            self._left *= allowed[np.arange(envs), self._action]
         bored = (self._dull > s.patience) & (s.patience > 0)
         epsilon = np.maximum(epsilon, np.maximum(bored * BORED_EPSILON, self.always))
         repeats = self._left > 0
         begins = ~repeats & (self._random.random(envs) < epsilon)
-        self._action[begins] = self._random.integers(actions, size=begins.sum())
+        if allowed is None:
+            self._action[begins] = self._random.integers(actions, size=begins.sum())
+        else:
+            self._action[begins] = pick_allowed(allowed[begins], self._random)
         self._left[begins] = self._random.zipf(ZIPF_EXPONENT, begins.sum()).clip(max=s.max_repeat)
         action = np.where(self._left > 0, self._action, greedy)
         self._left = (self._left - 1).clip(min=0)
-        return action, np.where(repeats, 1 / actions, epsilon / actions + (1 - epsilon) * (action == greedy))
+        return action, np.where(repeats, 1 / count, epsilon / count + (1 - epsilon) * (action == greedy))

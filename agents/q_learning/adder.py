@@ -12,5 +12,5 @@ class TDAdder(SequenceAdder):
         """The Q-values that the actor acted on stand in for the target network's too."""
         td = td_of(self._agent)
         rows = td.normalise(rows)
-        errors, _ = td.steady(td.errors(outputs, outputs, outputs, rows), None, rows)
+        errors, _ = td.steady(td.errors(outputs, outputs, outputs, rows, self.allowed), None, rows)
         return td.priorities(errors, rows)

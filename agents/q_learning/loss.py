@@ -42,14 +42,16 @@ class SequenceLoss(Loss):
                     drift = agent.q.head(hidden) - self.target.head(self.unroll(self.target, scaled, batch))
             else:
                 q_target = self.target.head(self.unroll(self.target, scaled, batch), self._noise)
-        errors = td.errors(q, q_choice if double else q_target, q_target, rows)
+        allowed = agent.inputs.allowed(features[self._burn_in :])
+        errors = td.errors(q, q_choice if double else q_target, q_target, rows, allowed)
         errors, trusted = td.steady(errors, drift, rows, learn=True)
         q_loss = (td.loss(trusted, rows) * batch.weights).mean()
 
         trained = features[self._burn_in :]
         bonus_loss, logged = agent.bonus.loss(last_transitions(trained, rows, agent.settings.bonus.train_steps))
         if agent.bonus.wants_random_actions:
-            more, figures = agent.bonus.random_loss(*random_transitions(trained, rows, agent.spec.actions))
+            choices = agent.spec.actions if allowed is None else allowed[:-1].sum(-1)
+            more, figures = agent.bonus.random_loss(*random_transitions(trained, rows, choices))
             bonus_loss, logged = bonus_loss + more, logged | figures
         agent.inputs.update(trained[::STATISTICS_STRIDE].flatten(0, 1))
         logged |= {"q_loss": q_loss / len(errors)} | td.means(q)
@@ -73,7 +75,7 @@ def last_transitions(features: Tensor, rows: Rows, count: int) -> Transitions:
     return Transitions(*(field.flatten(0, 1) for field in fields))
 
 
-def random_transitions(features: Tensor, rows: Rows, actions: int) -> tuple[Transitions, Tensor]:
+def random_transitions(features: Tensor, rows: Rows, actions: int | Tensor) -> tuple[Transitions, Tensor]:
     """Those in features [T + 1, B, F] whose action was no likelier than in random play, and which are no repeat."""
     picked = ~rows.last[:-1] & (rows.probability[1:] * actions < 1.001)
     previous, action = rows.action[:-1][picked], rows.action[1:][picked]

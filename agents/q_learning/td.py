@@ -41,7 +41,9 @@ class TemporalDifference(Values):
         combined = self._combine(self._unfold(q), self._played(mixture)[..., None])[..., 0, :]
         return combined[torch.arange(len(q)), mixture] if self._mixtures > 1 else combined[:, 0]
 
-    def errors(self, q: Tensor, q_choice: Tensor, q_target: Tensor, rows: Rows) -> Tensor:
+    def errors(
+        self, q: Tensor, q_choice: Tensor, q_target: Tensor, rows: Rows, allowed: Tensor | None = None
+    ) -> Tensor:
         """h(G_t) - Q(x_t, a_t), with the return G made of h^-1(Q_target) (NGU: arXiv 2002.06038).
 
         Args:
@@ -49,23 +51,28 @@ class TemporalDifference(Values):
             q_choice: the same shape; picks the next action, as in double Q-learning (arXiv 1509.06461).
             q_target: the same shape; values that action.
             rows: [T + 1, B].
+            allowed: [T + 1, B, A], the only actions that a target may choose or value. None allows all.
 
         Returns:
             [T, B], or [T, B, V] if V is above 1; 0 where there is no transition.
         """
         q, q_choice, q_target = map(self._unfold, (q, q_choice, q_target))
         rows = Rows(*(field[..., None, None] for field in rows))
+        allowed = None if allowed is None else allowed[..., None, None, :]
         action = rows.action[1:].expand(q[1:].shape[:-1])
         with torch.no_grad():
             mixture = self._played(rows.mixture[..., 0, 0])[..., None]
-            q_choice = self._combine(q_choice, mixture).expand_as(q)
-            target = self.rescale(self._returns(q_choice, q_target, action, mixture[1:], rows.during(slice(1, None))))
+            q_choice = returns.restrict(self._combine(q_choice, mixture), allowed).expand_as(q)
+            reached = rows.during(slice(1, None))
+            target = self.rescale(self._returns(q_choice, q_target, action, mixture[1:], reached, allowed))
             if gap := self._settings.action_gap:  # advantage learning, for the mixtures that have no bonus to go by
                 best = returns.select(q_target[:-1], q_choice[:-1].argmax(-1))
                 target -= gap * (self.beta[mixture[1:]] == 0) * (best - returns.select(q_target[:-1], action))
         return ((target - returns.select(q[:-1], action)) * ~rows.last[:-1]).flatten(2).squeeze(2)
 
-    def _returns(self, q_choice: Tensor, q_target: Tensor, action: Tensor, mixture: Tensor, reached: Rows) -> Tensor:
+    def _returns(
+        self, q_choice: Tensor, q_target: Tensor, action: Tensor, mixture: Tensor, reached: Rows, allowed: Tensor | None
+    ) -> Tensor:
         """[T, B, M, P], on the reward's scale. The Q arrays are [T + 1, B, M, P, A]; the rest broadcast."""
         s, bonus, gamma = self._settings, reached.intrinsic * self._bonus_scale, self.gamma[mixture]
         if self._parts == 1:
@@ -77,11 +84,11 @@ class TemporalDifference(Values):
                 gamma = gamma * torch.cat([torch.ones_like(bonus), bonus >= 0], dim=-1)
         steps = reward, gamma * ~reached.terminal, ~reached.last
         if s.returns == "retrace":
-            policy = returns.epsilon_greedy(q_choice, s.target_epsilon)
+            policy = returns.epsilon_greedy(q_choice, s.target_epsilon, allowed)
             return returns.retrace(self.unscale(q_target), policy, action, reached.probability, *steps, s.trace_lambda)
         value = self.unscale(returns.select(q_target[1:], q_choice[1:].argmax(-1)))
         if s.returns == "soft-watkins":
-            kept = returns.near_greedy(self.unscale(q_choice), action, s.trace_tolerance)
+            kept = returns.near_greedy(returns.restrict(self.unscale(q_choice), allowed), action, s.trace_tolerance)
             return returns.peng(value, *steps[:2], steps[2] & kept, s.trace_lambda)
         if s.returns == "peng":
             return returns.peng(value, *steps, s.trace_lambda)

@@ -1,5 +1,6 @@
 """All the settings of a run."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
@@ -27,7 +28,10 @@ from .roles import ActorSettings, EvaluatorSettings, TrackingSettings
 from .types import ONE_OR_MORE, Count, Positive, Section
 
 MAX_ACTORS = 4096
-Reading = Annotated[Literal["channels-first", "channels-last", "vector"], BeforeValidator(lambda x: str(x).lower())]
+Reading = Annotated[
+    Literal["channels-first", "channels-last", "vector", "left-out"],
+    BeforeValidator(lambda x: re.sub("[ _]", "-", str(x).lower())),
+]
 
 
 class Settings(Section, OldSettings):
@@ -54,7 +58,7 @@ class Settings(Section, OldSettings):
     wrappers: Annotated[list[Annotated[str, AfterValidator(spell_wrapper)]], ONE_OR_MORE] = []
     """Put round the environment, innermost first: module:Name or module:Name(key=value). Gymnasium's need no module."""
     readings: dict[str, Reading] = {}
-    """By a part of the observation, in place of what its shape suggests: channels-first, channels-last or vector."""
+    """By a part of the observation, in place of its usual one: channels-first, channels-last, vector or left-out."""
     protocol: Annotated[str, Field(validate_default=True)] = ""
     """On Atari: ngu, sticky or atari100k. It presets env_args, and its name then says how they depart from it."""
     network: NetworkSettings = NetworkSettings()

@@ -1,6 +1,6 @@
 """A trained agent in someone else's loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,23 @@ from ...tracking.kept import pick_weights
 from . import scoring
 
 
+class _Noting(gymnasium.Wrapper):
+    """Tells of each observation and its info."""
+
+    def __init__(self, env: gymnasium.Env, note: Callable[[Any, Mapping[str, Any]], None]) -> None:
+        super().__init__(env)
+        self._note = note
+
+    def reset(self, **named: Any) -> Any:
+        self._note(*(result := self.env.reset(**named)))
+        return result
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self._note(result[0], result[-1])
+        return result
+
+
 class TrainedAgent:
     """Plays one episode at a time, on the CPU, as `ngu eval` would. `reset` it between episodes."""
 
@@ -34,7 +51,7 @@ class TrainedAgent:
     ) -> None:
         self.settings: Settings = RunFolder(run).settings()
         self.intrinsic_reward: float = 0.0  # for the last observation
-        self.q_values: np.ndarray = np.zeros(0)  # [A], there too
+        self.q_values: np.ndarray = np.zeros(0)  # [A], there too; minus infinity for a forbidden action
         saved, threads = pick_weights(run, checkpoint, tell)[0], torch.get_num_threads()
         self.saved, self.mixture = saved, scoring.pick_mixture(mixture, self.settings, saved)
         self._statistics = saved.progress.bonus_statistics
@@ -42,26 +59,34 @@ class TrainedAgent:
             evaluator.play(self.mixture)
         torch.set_num_threads(threads)
         self._player = evaluator.player
-        with closing(self.make_env()) as env:
+        self._shown: tuple[Any, Mapping[str, Any] | None] = None, None  # last, by an environment from `make_env`
+        with closing(make_plain(self.settings)) as env:
             self._observations, self._actions = translators(
                 env.observation_space, env.action_space, stored=evaluator.player.envs.spaces
             )
         self.spec, self.readers = self._player.envs.spec, self._observations.readers
+        self.mask = self._observations.mask
         self.reset()
 
     def make_env(self) -> gymnasium.Env:
         """A new environment like those that it trained in. An Atari game comes with the run's protocol."""
-        return make_plain(self.settings)
+        env, spaces = make_plain(self.settings), self._player.envs.spaces
+        return _Noting(env, lambda *shown: setattr(self, "_shown", shown)) if spaces and spaces.info_mask else env
 
     def reset(self) -> None:
         """Forget the episode. The next observation opens a new one."""
         self._first = True
         self._player.scorer.restore(self._statistics)
 
-    def act(self, observation: Any, reward: float = 0.0) -> Any:
-        """The action for an observation, given the reward that came with it. All are in the environment's own form."""
+    def act(self, observation: Any, reward: float = 0.0, info: Mapping[str, Any] | None = None) -> Any:
+        """The action for an observation, given the reward that came with it. All are in the environment's own form.
+
+        `info` is needed where it holds the mask of actions, unless the observation is the latest from `make_env`.
+        """
+        if info is None and observation is self._shown[0]:
+            info = self._shown[1]
         first, no = np.array([self._first]), np.zeros(1, bool)
-        flat = self._observations.observation(observation)
+        flat = self._observations.observation(observation, info)
         self._player.arrival = Arrival(flat[None], np.where(first, 0.0, number(reward, "a reward")), first, no, no, {})
         moment, self._first = self._player.decide(), False
         self.intrinsic_reward, self.q_values = float(moment.rows["intrinsic"][0]), moment.q[0]

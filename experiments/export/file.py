@@ -19,7 +19,7 @@ from ...envs.names import is_atari
 from ...tracking.files import check_suffix, write_atomically, writing
 from ..evaluation.trained import TrainedAgent
 from .bonuses import GROWING
-from .graph import Given, PolicyStep
+from .graph import MASK, Given, PolicyStep
 
 OPSET = 18
 CHECKED_STEPS = 100
@@ -30,6 +30,10 @@ USAGE = (
     "Call it once for each step of one episode. `reward` came with the observation, and `previous_action` led to it; "
     "both are 0 at first. Each input in `state` starts an episode as zeros of that shape and type, and then takes the "
     "output next_NAME of the call before. `action` is the index of the largest of `q_values`."
+)
+MASKED = (
+    f" `{MASK}` has a 1 for each of `actions` that is allowed now, and a 0 for the rest, whose values are minus "
+    "infinity. If it allows none, `action` is one past the last."
 )
 ATARI = (
     "Repeat each action for 4 frames and add up their raw rewards. The observation is the pixelwise maximum of the "
@@ -87,14 +91,14 @@ def _describe(trained: TrainedAgent, step: PolicyStep) -> dict[str, Any]:
         "agent": settings.agent,
         "frames": trained.saved.progress.frames,
         "mixture": trained.mixture,
-        "usage": USAGE,
+        "usage": USAGE + MASKED * trained.spec.masked,
         "preprocessing": f"{ATARI} {INSIDE}" if is_atari(settings.env) else INSIDE,
         "protocol": protocol(settings),
         "observation": {part.name: form(part.name) | {"path": list(part.reader.path)} for part in step.given},
         "actions": [np.asarray(trained.action_of(index)).tolist() for index in range(trained.spec.actions)],
         "epsilon": settings.evaluator.epsilon,
         "state": {name: form(name) for name in step.state_names},
-    }
+    } | ({MASK: form(MASK)} if trained.spec.masked else {})
 
 
 def _trace(step: PolicyStep, metadata: dict[str, Any]) -> bytes:
@@ -138,14 +142,16 @@ def _agreement(model: bytes, step: PolicyStep, trained: TrainedAgent) -> float:
     with closing(trained.make_env()) as env:
         while len(agreed) < CHECKED_STEPS:
             inputs = {name: value.numpy() for name, value in step.example.items()}
-            observation, over = env.reset(seed=len(agreed))[0], False
+            (observation, info), over = env.reset(seed=len(agreed)), False
             trained.reset()
             while not over and len(agreed) < CHECKED_STEPS:
                 inputs |= {part.name: part.take(observation) for part in step.given}
+                inputs |= {MASK: trained.mask(observation, info).astype(np.int8)} if trained.mask else {}
                 _, q, *state = map(np.asarray, session.run(None, inputs))
-                action = trained.act(observation, float(inputs["reward"]))
-                agreed.append(abs(q - trained.q_values).max() <= TOLERANCE * abs(trained.q_values).max())
-                observation, reward, terminated, truncated, _ = env.step(action)
+                action = trained.act(observation, float(inputs["reward"]), info)
+                largest = abs(trained.q_values[np.isfinite(trained.q_values)]).max()
+                agreed.append(np.allclose(q, trained.q_values, rtol=0, atol=TOLERANCE * largest))
+                observation, reward, terminated, truncated, info = env.step(action)
                 inputs |= {"reward": np.array(reward, np.float32), "previous_action": np.array(trained.action_index)}
                 inputs, over = inputs | dict(zip(step.state_names, state, strict=True)), terminated or truncated
     return float(np.mean(agreed))

@@ -16,6 +16,7 @@ from ...agents.agent import Agent
 from ...agents.batch import Rows
 from ...agents.policy import Behaviour
 from ...config.errors import BadInput
+from ...envs.masks import KEY as MASK
 from ...envs.observations import Reader
 from .bonuses import SCORERS, Carried, State, Step, no_bonus
 
@@ -56,6 +57,7 @@ class PolicyStep(nn.Module):
         self._policy = agent.algorithm.policy(agent, Behaviour.evaluated(agent.settings), 1, np.random.default_rng(0))
         self._score = _scorer(agent)
         self.example = {part.name: torch.tensor(np.zeros(part.reader.space.shape, part.dtype)) for part in given}
+        self.example |= {MASK: torch.ones(agent.spec.actions, dtype=torch.int8)} if agent.spec.masked else {}
         self.example |= {"reward": torch.zeros(()), "previous_action": torch.tensor(0)}
         memory = self._step(self.example, Carried({}))[1]
         self._step(self.example, state := Carried({"state": torch.zeros_like(memory[0])} if memory.numel() else {}))
@@ -67,13 +69,16 @@ class PolicyStep(nn.Module):
         inputs = dict(zip(self.example, values, strict=True))
         with _Plainly():
             q = self._step(inputs, state := Carried(inputs))[0]
-        return q.argmax(), q, *(state.after[name] for name in self.state_names)
+        # A graph cannot raise, so an empty mask gives an index that no action has.
+        action = torch.where(inputs[MASK].float().sum() > 0, q.argmax(), len(q)) if MASK in inputs else q.argmax()
+        return action, q, *(state.after[name] for name in self.state_names)
 
     def _step(self, inputs: State, state: Carried) -> tuple[Tensor, Tensor]:
         """The preferences [A], and the network's next state [1, ...]."""
         steps = state.read("steps", dtype=torch.int64)
         first, state.after["steps"] = steps == 0, steps + 1
-        features = self.agent.inputs(torch.cat([part.flatten(inputs[part.name]) for part in self.given])[None])
+        parts = [part.flatten(inputs[part.name]) for part in self.given]
+        features = self.agent.inputs(torch.cat([*parts, inputs[MASK].float()] if MASK in inputs else parts)[None])
         action, reward = inputs["previous_action"], inputs["reward"] * ~first
         intrinsic = self._score(self.agent.bonus, Step(features, first, action, reward, self._statistics), state)
         no = torch.tensor(False)
