@@ -28,7 +28,8 @@ class Actor:
         self._adder = self.weights.agent.algorithm.adder(self)
         self._fetches = settings.has_replay
         self._settings = settings
-        self._report = PlayReport()
+        # The driver has no torch to count them with.
+        self._report = PlayReport(notes={"size": self.weights.agent.describe_size()})
         self._vitals = Vitals(self.weights.agent.q, envs.spec.actions)
 
     def heed(self, advice: Advice | None) -> None:

@@ -46,6 +46,10 @@ class Agent(nn.Module, OldAgent):
             if weight.ndim == 2:  # stored column by column, a matrix meets a few rows up to three times as fast
                 weight.data = weight.data.t().contiguous().t()
 
+    def describe_size(self) -> str:
+        own, bonus = (sum(w.numel() for w in part.parameters() if w.requires_grad) for part in (self.q, self.bonus))
+        return f"Trained parameters: {own + bonus:,}" + f", of which {bonus:,} are the bonus's" * bool(bonus)
+
     def dump_weights(self) -> bytes:
         return dump_tensors(self.state_dict())
 

@@ -14,6 +14,7 @@ from ..config.errors import BadInput, RunFailure
 from ..config.extras import require_extra
 from ..config.settings import NetworkSettings, Settings
 from ..envs.make import Probe, probe, protocol
+from ..envs.summary import summary
 from ..tracking.checkpoints import Checkpoints
 from ..tracking.folder import LIVE_STATES, RunFolder
 from ..tracking.relay import Relay
@@ -73,6 +74,7 @@ def train(
     if not head:  # a cluster's GPU may be on another node
         check_device(settings)
     probed = try_out(settings)
+    settings = settings.with_spaces(settings.spaces or probed.spaces)
     check_memory(settings, probed)
     check_weights(settings, probed, redis=invocation.redis_url is not None)
     room = require_room(settings, probed, serial=invocation.serial, shared=head is not None)
@@ -114,6 +116,7 @@ def train(
         tell(f"{beginning}: {settings.env}, agent {settings.agent}, size {settings.size}, in {folder.path}")
         if settings.wrappers:
             tell(f"Wrappers: {', '.join(settings.wrappers)}")
+        tell(summary(settings, probed.spec, probed.spaces))
         for note in probed.notes:
             tell(note)
         if (warmup := settings.replay.warmup * probed.spec.frames_per_step) > settings.frames:

@@ -1,7 +1,7 @@
 """What networks and replay need to know of an environment."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class EnvSpec:
     actions: int
     frames_per_step: int = 1
     masked: bool = False
+    # Each part's name and its count of values, in the array's order. Empty where the one part is `observation`.
+    parts: tuple[tuple[str, int], ...] = field(default=(), compare=False, repr=False)
 
     @property
     def size(self) -> int:

@@ -20,6 +20,7 @@ from .guard import HEADING, START_FACTOR, guarded
 from .gym import fine_values, make_gym, make_one, mask_unread
 from .masks import KEY, pick_allowed
 from .names import atari_roms, is_atari
+from .parts import require_parts
 from .rewards import REFUSED, too_large
 from .seeds import PROBE_SLOT, env_seeds
 
@@ -100,6 +101,9 @@ def _trial(settings: Settings) -> Probe:
         envs = make_envs(settings, 1, seed=int(seeds[0]))
     arrivals, fine = [], defaultdict(list)
     with closing(envs):
+        require_parts(
+            "In bonus.parts, ", settings.bonus.parts, [name for name, _ in envs.spec.parts] or ["observation"]
+        )
         with guarded(seconds * START_FACTOR):
             envs.reset(seeds)
         random = np.random.default_rng(seeds)

@@ -86,7 +86,7 @@ def _registered(text: str) -> EnvName:
         functions = [name for name, value in vars(_import(module)).items() if callable(value)]
         raise BadInput(
             f"The module {module} registers no environment {wanted}, and has no function of that name."
-            f"{suggest(wanted, functions) or hint} Call gymnasium.register in it, or define a function that builds one."
+            f"{hint or suggest(wanted, functions)} Call gymnasium.register in it, or define a function that builds one."
         )
     raise BadInput(f"There is no environment {text}.{hint} Give an Atari game, a Gymnasium id, or module:name.")
 

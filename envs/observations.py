@@ -42,7 +42,9 @@ class FlatObservation(gymnasium.ObservationWrapper):
         fits_bytes = all(not isinstance(s, spaces.Box) or s.dtype in (np.uint8, np.bool_) for s in kinds)
         self._dtype = np.uint8 if fits_bytes else np.float32
         low, high = (0, 255) if fits_bytes else (-np.inf, np.inf)
-        self._size = int(sum(map(spaces.flatdim, kinds))) + (self.mask.size if self.mask else 0)
+        self._sizes = [(reader.part.name, int(spaces.flatdim(reader.space))) for reader in self.readers]
+        self._sizes += [(Part(tuple(map(str, root or [KEY])), "").name, self.mask.size)] if self.mask else []
+        self._size = sum(size for _, size in self._sizes)
         self.observation_space = spaces.Box(low, high, (self._size,), self._dtype)
 
     def describe(self, actions: int) -> EnvSpec:
@@ -50,7 +52,8 @@ class FlatObservation(gymnasium.ObservationWrapper):
             image_shape(r.space.shape, r.part.height_axis) for r in self.readers if r.part.height_axis is not None
         )
         vector_size = self._size - math.prod((image := next(images, None)) or [0])
-        return EnvSpec(image, int(vector_size), np.dtype(self._dtype).name, actions, masked=self.mask is not None)
+        dtype, masked = np.dtype(self._dtype).name, self.mask is not None
+        return EnvSpec(image, int(vector_size), dtype, actions, masked=masked, parts=tuple(self._sizes))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)

@@ -84,7 +84,7 @@ class Bonus(nn.Module):
 
 def reads_only(settings: Settings, names: str) -> Unread:
     """For a bonus that reads, of its section, only these `names` and what every bonus is trained and paid by."""
-    read = {"kind", "args", "scale", "train_steps", "learning_rate", *names.split()}
+    read = {"kind", "args", "parts", "scale", "train_steps", "learning_rate", *names.split()}
     others = " ".join(f"bonus.{name}" for name, _ in settings.bonus if name not in read)
     return Unread(others, f"the {settings.bonus.kind} bonus, as it is set, has no use for it")
 

@@ -17,7 +17,7 @@ def make_bonus(inputs: Inputs, actions: int, settings: Settings) -> Bonus:
     s = settings.bonus
     if not s.enabled:
         return Bonus(inputs)
-    return BONUSES.load(s.kind)(inputs, actions, settings, **s.args)
+    return BONUSES.load(s.kind)(inputs.only(s.parts), actions, settings, **s.args)
 
 
 def try_bonus(settings: Settings, spec: EnvSpec, observations: np.ndarray) -> None:

@@ -1,6 +1,8 @@
 """From raw observations to what the networks read."""
 
+import itertools
 import math
+from collections.abc import Collection
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +27,7 @@ class Inputs(nn.Module):
     def __init__(self, spec: EnvSpec, settings: NetworkSettings) -> None:
         super().__init__()
         self.vector_size = spec.vector_size
+        self._parts = spec.parts
         self._mask_size = spec.actions * spec.masked
         self.image_shape: tuple[int, int, int] | None = None
         self._raw_shape = spec.image_shape or (0, 0, 0)
@@ -66,6 +69,16 @@ class Inputs(nn.Module):
         mask = observation[..., -self._mask_size :].float()
         return mask == mask.amax(-1, keepdim=True)  # so a row of filler, which is all zeros, allows all
 
+    def only(self, names: Collection[str]) -> "Inputs":
+        """A view whose networks read these parts of the observation and no others. With no names, they read all."""
+        kept = [name.lower() in map(str.lower, names) for name, _ in self._parts]
+        if not names or all(kept):
+            return self
+        sizes = [size for _, size in self._parts]
+        sizes[0] = self.image_size or sizes[0]  # an image comes first, and may have been shrunk
+        spans = itertools.starmap(slice, itertools.pairwise([0, *itertools.accumulate(sizes)]))
+        return SomeInputs(self, list(itertools.compress(spans, kept)))
+
     def whiten(self, features: Tensor) -> Tensor:
         return (features - self.centre).mul_(self.gain).clamp_(-CLIP, CLIP)
 
@@ -88,3 +101,23 @@ class Inputs(nn.Module):
         deviation = torch.maximum(deviation, self.moments.mean.abs() * 1e-6).clamp_(min=1e-30)
         self.centre.copy_(self.moments.mean)
         self.gain.copy_(deviation.reciprocal())
+
+
+class SomeInputs(Inputs):
+    """It takes the whole's features [..., F]. `whiten` and `scale` give some columns, which its sizes describe."""
+
+    def __init__(self, whole: Inputs, spans: list[slice]) -> None:
+        nn.Module.__init__(self)  # the statistics stay the whole's
+        self.whole, self._spans, self.scenes, self._mask_size = whole, spans, None, whole._mask_size
+        self.image_shape = whole.image_shape if spans[0].start == 0 else None
+        self.image_size = math.prod(self.image_shape or (0,))
+        self.vector_size = sum(span.stop - span.start for span in spans) - self.image_size
+
+    def whiten(self, features: Tensor) -> Tensor:
+        return self._pick(self.whole.whiten(features))
+
+    def scale(self, features: Tensor) -> Tensor:
+        return self._pick(self.whole.scale(features))
+
+    def _pick(self, values: Tensor) -> Tensor:
+        return torch.cat([values[..., span] for span in self._spans], dim=-1)

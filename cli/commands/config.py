@@ -1,7 +1,7 @@
 """Printing and explaining settings."""
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from ...config import explain
-from ...config.errors import BadInput
+from ...config.errors import BadInput, EnvFailure
 from ...config.layers import Layer, merge, preset_layers
 from ...config.resolve import layers_under, resolve, resume
 from ...config.settings import Settings
@@ -37,13 +37,30 @@ def config(options: ConfigOptions) -> None:
     run = options.run_dir
     with redirect_stdout(sys.stderr):  # a user's environment may print
         settings, layers = _stored(run, options) if run and RunFolder(run).holds_run() else _new(options)
+        seen = "" if options.changed or options.explain is not None else _seen(settings)
     atari = is_atari(settings.env)
     if options.explain is not None:
         [key] = fold_case({options.explain.strip(): None}, "--explain")
         sys.stdout.write(explain.explain(key, settings, layers, atari=atari))
     else:
         only = explain.changed(settings, atari=atari) if options.changed else None
-        sys.stdout.write(explain.commented(settings, atari=atari, only=only))
+        sys.stdout.write(seen + explain.commented(settings, atari=atari, only=only))
+
+
+def _seen(settings: Settings) -> str:
+    """As comments. A stored run's settings are printed even where its environment or its parts cannot be built."""
+    from ...agents.agent import Agent
+    from ...envs.guard import START_FACTOR, guarded
+    from ...envs.make import make_envs
+    from ...envs.summary import summary
+
+    try:
+        with guarded(settings.actor.timeout_seconds * START_FACTOR), closing(make_envs(settings, 1)) as envs:
+            text = summary(settings, envs.spec, envs.spaces)
+        text += f"\n{Agent(settings, envs.spec).describe_size()}"
+    except (BadInput, EnvFailure) as error:
+        text = f"What the agent sees cannot be shown here. {error}"
+    return "".join(f"# {''.join(filter(str.isprintable, line))}\n" for line in text.splitlines()) + "\n"
 
 
 def _new(options: RunOptions) -> tuple[Settings, list[Layer]]:

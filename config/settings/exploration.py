@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ..parts import BONUSES
-from .types import Count, Discount, Positive, Probability, Section, Width
+from .types import ONE_OR_MORE, Count, Discount, Positive, Probability, Section, Width
 
 
 class NoiseSettings(Section):
@@ -76,6 +76,8 @@ class BonusSettings(Section):
     """The bonus. On Atari, ngu and agent57 have a preset for places, which any other kind goes without."""
     args: dict[str, Any] = {}
     """Keywords for the constructor of a bonus of your own."""
+    parts: Annotated[list[str], ONE_OR_MORE] = []
+    """The parts of the observation that the bonus sees, by name. With none named, it sees all that the agent does."""
     episodic: bool = True
     """Pay for what is new within the episode. With this and lifelong off, ngu and places pay nothing."""
     lifelong: bool = True

@@ -9,6 +9,7 @@ from helpers import TINY, rows_of, sets
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ngu.envs.batch import EnvBatch
+from ngu.envs.seeds import PROBE_SLOT, env_seeds
 
 
 @pytest.fixture
@@ -116,7 +117,8 @@ def test_after_a_crash_later_rows_move_aside_and_no_seed_comes_twice(train, monk
     assert [row["frames"] // 200 for row in rows_of("run/metrics.jsonl")] == [1, 2, 3, 4, 5]
     assert len(EventAccumulator("run/tensorboard").Reload().Scalars("metrics/q_loss")) == 5
     assert len(seeds) > (2 + 2 + 3 + 1) * 4 + 4 * 2 * 5  # the actors', and the evaluator's in each call
-    assert len(set(seeds)) == len(seeds) - 2  # each call's trial steps, which nothing trains on, use one seed
+    trials = {env_seeds(seed, PROBE_SLOT, 1)[0] for seed in (0, 1)}  # nothing trains on these
+    assert {seed for seed in seeds if seeds.count(seed) > 1} == trials
 
 
 def test_minutes_limit_one_call(ngu, train):
