@@ -18,7 +18,7 @@ Path = tuple[str | int, ...]
 Shape = tuple[int, ...]
 
 MIN_IMAGE_SIDE = 5
-CLEAR_LEAD = 1.5  # one pair of axes must be this much nearer to a square than the next, or the user is told
+CLEAR_LEAD = 1.5  # the chosen axes must be this much nearer to a square than the next, or the user is told
 
 
 def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.Space]]:
@@ -182,18 +182,19 @@ def _oblong(shape: Shape, axis: int) -> float:
 
 
 def _likely_axes(shape: Shape) -> list[int]:
-    """The axes that could be a picture's height, the squarest picture first. On a tie, channels come last."""
+    """The axes that could be a picture's height, the likeliest first.
+
+    Of three axes the smaller end holds the channels, unless just one pair is square. Of more, the squarest pair is the
+    picture. On a tie, channels come last.
+    """
     axes = [axis for axis in range(len(shape) - 1) if min(shape[axis : axis + 2]) >= MIN_IMAGE_SIDE]
+    if len(shape) == 3:
+        return sorted(axes, key=lambda axis: (shape[axis] != shape[axis + 1], axis != (shape[0] < shape[2])))
     return sorted(axes, key=lambda axis: (_oblong(shape, axis), axis != len(shape) - 3))
 
 
 def _first_release_axes(shape: Shape) -> list[int]:
-    if len(shape) not in (2, 3):
-        return []
-    first = len(shape) == 3 and shape[0] < shape[2]
-    if len(shape) == 3 and (shape[0] == shape[1]) != (shape[1] == shape[2]) and min(shape[1:]) >= MIN_IMAGE_SIDE:
-        first = shape[1] == shape[2]
-    return [int(first)] if int(first) in _likely_axes(shape) else []
+    return _likely_axes(shape)[:1] if len(shape) <= 3 else []
 
 
 def _doubts(name: str, shape: Shape, axes: list[int]) -> list[str]:

@@ -12,6 +12,7 @@ from ngu.config.errors import BadInput
 from ngu.config.spaces import UNRECORDED
 from ngu.envs.gym import make_gym, translators
 from ngu.envs.make import probe
+from ngu.envs.parts import choose_parts
 from ngu.tracking.folder import RunFolder
 
 TRAIN = ["train", "unruly:Scripted-v0", "--serial", "--run-dir", "run", *sets(*TINY), "--frames"]
@@ -31,11 +32,16 @@ def box(*shape):
         ((8, 8, 8, 3), None, (1, 2, 0, 3), (8, 8, 24)),
         ((9, 8, 3, 4), None, (0, 1, 2, 3), (9, 8, 12)),
         ((2, 6, 7), None, (1, 2, 0), (6, 7, 2)),
-        ((9, 10, 14), None, (0, 1, 2), (9, 10, 14)),
-        ((14, 10, 9), None, (1, 2, 0), (10, 9, 14)),
+        ((9, 10, 14), None, (1, 2, 0), (10, 14, 9)),
+        ((14, 10, 9), None, (0, 1, 2), (14, 10, 9)),
+        ((20, 10, 8), None, (0, 1, 2), (20, 10, 8)),
+        ((32, 8, 6), None, (0, 1, 2), (32, 8, 6)),
+        ((8, 20, 10), None, (1, 2, 0), (20, 10, 8)),
+        ((8, 8, 14), None, (0, 1, 2), (8, 8, 14)),
+        ((14, 8, 8), None, (1, 2, 0), (8, 8, 14)),
         ((8, 8, 8), None, (0, 1, 2), (8, 8, 8)),
         ((8, 8, 8), "channels-first", (1, 2, 0), (8, 8, 8)),
-        ((14, 10, 9), "channels-last", (0, 1, 2), (14, 10, 9)),
+        ((9, 10, 14), "channels-last", (0, 1, 2), (9, 10, 14)),
         ((2, 3, 3), "channels-first", (1, 2, 0), (3, 3, 2)),
         ((2, 6, 7), "vector", (0, 1, 2), None),
     ],
@@ -51,14 +57,17 @@ def test_an_image_has_the_right_axes(shape, reading, order, image):
     ("space", "image"),
     [
         (box(4, 9, 8, 3), None),
-        (box(9, 10, 14), (10, 14, 9)),
-        (box(14, 10, 9), (14, 10, 9)),
         (MultiBinary([6, 7]), None),
     ],
 )
 def test_the_first_releases_rules_are_kept_for_its_runs(space, image):
     assert translators(space, Discrete(2), stored=UNRECORDED)[0].describe(2).image_shape == image
     assert translators(space, Discrete(2))[0].describe(2).image_shape != image
+
+
+def test_a_shape_is_called_ambiguous_unless_the_chosen_sides_are_clearly_the_squarest():
+    doubtful, clear = [(9, 10, 14), (20, 10, 8), (32, 8, 6), (8, 8, 8)], [(210, 160, 3), (8, 8, 14), (6, 20, 24)]
+    assert [shape for shape in doubtful + clear if choose_parts(box(*shape), {})[1]] == doubtful
 
 
 def test_an_ambiguous_shape_is_told_and_the_setting_decides(ngu, script):
