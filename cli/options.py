@@ -10,7 +10,7 @@ from typer import Argument, Option
 from ..config.errors import BadInput
 from ..config.layers import AGENTS, Layer, merge
 from ..config.legacy.settings import with_later_settings
-from ..config.protocols import preset
+from ..config.protocols import beneath
 from ..config.settings import Settings
 from ..config.text import read_file, read_pairs
 from ..tracking.folder import default_folder
@@ -63,9 +63,7 @@ class RunOptions:
         typed |= {key: value for key, value in flags.items() if value is not None}
         filed = read_file(self.config) if self.config else {}
         self._refuse_other_preset(filed, typed)
-        filed = with_later_settings(filed, tell)
-        if "protocol" in typed:  # it beats the file's rules, as any flag does
-            filed = {key: value for key, value in filed.items() if key not in preset("ngu")}
+        filed = beneath(with_later_settings(filed, tell), typed)
         return [Layer("file", str(self.config), filed), Layer("flag", "", typed)]
 
     def folder(self, settings: Settings) -> Path:

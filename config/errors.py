@@ -8,6 +8,10 @@ class BadInput(Exception):
     """Something that the user gave is wrong. The message names the cause and the fix."""
 
 
+class AnotherExperiment(BadInput):
+    """A run's folder holds other settings than those that were asked for."""
+
+
 class RunFailure(Exception):
     """A run cannot go on, for the reason that the message gives."""
 

@@ -9,7 +9,9 @@ import tomli_w
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from .changes import Change
 from .layers import Layer, merge
+from .legacy.settings import implied_bonus
 from .parts import Parts
 from .resolve import require_known, resolve
 from .settings import AtariProtocol, Settings
@@ -52,7 +54,11 @@ def changed(settings: Settings, *, atari: bool) -> list[str]:
     """The keys that differ from what the environment gets with no options, or from its agent's own preset."""
     named = {"agent": settings.agent, "size": settings.size}
     usual = [flatten(resolve(settings.env, chosen, atari=atari).model_dump()) for chosen in ({}, named)]
-    return [key for key, value in flatten(settings.model_dump()).items() if any(u.get(key) != value for u in usual)]
+    values, preset_kind = flatten(settings.model_dump()), usual[1]["bonus.kind"]
+    if preset_kind == "places" != settings.bonus.kind:  # the preset for places goes with it
+        usual.append(flatten(resolve(settings.env, named | {"bonus.kind": "ngu"}, atari=atari).model_dump()))
+    found = {key: value for key, value in values.items() if any(u.get(key) != value for u in usual)}
+    return [*found, *implied_bonus(found, preset_kind, lambda _: None)]  # or they would read back as another bonus
 
 
 def explain(key: str, settings: Settings, layers: list[Layer], *, atari: bool) -> str:
@@ -70,7 +76,7 @@ def explain(key: str, settings: Settings, layers: list[Layer], *, atari: bool) -
         "value": _typed(value),
         "set by": setters[-1] if setters else "default",
     }
-    if reason := unread(settings, [key]).get(key):
+    if reason := unread(settings, [key], atari=atari).get(key):
         rows["unread"] = f"{settings.agent} never reads it, because {reason}."
     return "".join([f"{key}\n", *(f"  {name:9}{text}\n" for name, text in rows.items())])
 
@@ -82,6 +88,13 @@ def stored_layers(stored: Settings, presets: list[Layer], chosen: Collection[str
     older = {key: value for key, value in values.items() if _typed(today.get(key, value)) != _typed(value)}
     given = {key: value for key, value in values.items() if key in {"env", *chosen}}
     return [*presets, Layer("preset", "as stored in the run", older), Layer("flag", "or file, in the run", given)]
+
+
+def change_layers(settings: Settings, history: list[Change]) -> list[Layer]:
+    """One for each change that still holds."""
+    values = flatten(settings.model_dump())
+    holding = [past for past in history if values.get(past.key) == past.new]
+    return [Layer("change", f"from {_typed(c.old)} at frame {c.frames:,}", {c.key: c.new}) for c in holding]
 
 
 def describe_range(field: FieldInfo) -> str:

@@ -15,7 +15,7 @@ SUITES = ("atari", "gymnasium")
 
 
 class Layer(NamedTuple):
-    kind: str  # default, size, suite, preset, protocol, file or flag
+    kind: str  # default, size, suite, preset, protocol, file, flag or change
     name: str  # which one of that kind
     values: Mapping[str, Any]
 

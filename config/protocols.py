@@ -36,3 +36,14 @@ def preset(name: str) -> dict[str, Any]:
     """The flat settings that a run under this protocol starts from."""
     flat = {f"env_args.{key}": value for key, value in RULES[name].items()}
     return flat | ({"env_args.full_action_space": False, "frames": ATARI_100K_FRAMES} if name == "atari100k" else {})
+
+
+def beneath(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """The flat settings `under`, without a protocol's rules or name where `over` replaces them with the other."""
+    rules, name = preset("ngu").keys(), str(under.get("protocol", ""))
+    if "protocol" in over:
+        return {key: value for key, value in under.items() if key not in rules}
+    own = {key.removeprefix("env_args."): value for key, value in under.items() if key in rules}
+    if rules & over.keys() and name and name == name_of(own, name):  # the name only repeats the rules
+        return dict(under) | {"protocol": "atari100k" if family(name) == "atari100k" else ""}
+    return dict(under)

@@ -5,14 +5,14 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from .errors import BadInput, suggest
+from .errors import AnotherExperiment, BadInput, suggest
 from .layers import Layer, merge, preset_layers, protocol_layer
 from .legacy.settings import implied_bonus
 from .method import own_sections
-from .protocols import name_of
+from .protocols import RULES, family, name_of
 from .settings import AtariProtocol, Settings
 from .text import USERS_KEY, flatten, nest
-from .unread import unread
+from .unread import warn_of_unread
 
 KNOWN_KEYS = tuple(flatten(Settings(env="").model_dump()))
 NAMES = ("env", "agent", "size")  # the presets give these their one spelling
@@ -55,6 +55,8 @@ def resolve(
     if atari:
         table["env_args"] = validate(AtariProtocol, table.get("env_args", {}), "env_args.").model_dump()
     settings = validate(Settings, table)
+    if asked := chosen.get("protocol"):
+        _require_protocol(str(asked), settings)
     if atari and settings.wrappers:
         raise BadInput(f"{env} plays by an Atari protocol, which takes no wrappers. Build it in a factory of your own.")
     if "bonus.kind" in chosen and not (settings.bonus.enabled or {"bonus.episodic", "bonus.lifelong"} & chosen.keys()):
@@ -64,9 +66,22 @@ def resolve(
     # A whole file, as `ngu config` prints it, names every setting. Only those that were edited in it count.
     usual = flatten(Settings(env="").model_dump()) | merge(presets) if len(chosen) > len(KNOWN_KEYS) / 2 else {}
     edited = [key for key, value in chosen.items() if key not in usual or usual[key] != value]
-    for key, reason in unread(settings, edited).items():
-        tell(f"Warning: {settings.agent} never reads {key}, because {reason}.")
+    warn_of_unread(settings, edited, tell, atari=atari)
     return settings
+
+
+def _require_protocol(asked: str, settings: Settings) -> None:
+    """Arguments may depart from a chosen protocol, but not turn it into another, or deny what its name spells out."""
+    rules = nest(protocol_layer(asked, settings.env, atari=True).values)["env_args"]
+    named, given = validate(AtariProtocol, rules, "env_args.").model_dump(), settings.env_args
+    usual, other = RULES[family(asked)], family(name_of(named, asked)) != family(settings.protocol)
+    clashes = [key for key in usual if given[key] != named[key] and (other or named[key] != usual[key])]
+    if clashes:
+        lines = " and ".join(f"env_args.{key} = {given[key]}" for key in clashes)
+        raise BadInput(
+            f"The protocol is {asked}, but with {lines} the game would be played by {settings.protocol}. "
+            f"Remove {' and '.join(clashes)} from [env_args] or --env-arg, or else leave the protocol out."
+        )
 
 
 def played_under(trained: Settings, protocol: str, *, atari: bool) -> Settings:
@@ -127,7 +142,7 @@ def resume(stored: Settings, wanted: Settings, chosen: Collection[str], chosen_b
         if key not in ADJUSTABLE and old.get(key) != new.get(key)
     ]
     if clashes:
-        raise BadInput(
+        raise AnotherExperiment(
             f"The run folder holds another experiment: {'; '.join(clashes)}. "
             "Repeat that run's options to resume it, or give another --run-dir."
         )

@@ -1,6 +1,6 @@
 """Which settings have no effect on an agent."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
 
 from .method import Unread, own_sections
@@ -10,9 +10,18 @@ from .settings import Settings
 BONUS_SWITCHES = ("bonus.kind", "bonus.episodic", "bonus.lifelong")
 
 
-def unread(settings: Settings, keys: Collection[str]) -> dict[str, str]:
+def warn_of_unread(
+    settings: Settings, keys: Collection[str], tell: Callable[[str], None], *, atari: bool = False
+) -> None:
+    for key, reason in unread(settings, keys, atari=atari).items():
+        tell(f"Warning: {settings.agent} never reads {key}, because {reason}.")
+
+
+def unread(settings: Settings, keys: Collection[str], *, atari: bool = False) -> dict[str, str]:
     """Those of `keys` that this agent never reads, each with the reason."""
     rules = [*settings.algorithm.unread(), *_shared(settings)]
+    if atari:
+        rules.append(Unread("readings readings.*", "an Atari game's screen is always the image"))
     if settings.bonus.enabled and any(key.startswith("bonus.") and key != "bonus.kind" for key in keys):
         rules += BONUSES.load(settings.bonus.kind).unread(settings)  # only then, as it imports torch
     found = {
@@ -51,6 +60,10 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread(f"{sampling} learner.batch_size", "it has no replay")
     if not s.replay.priority_exponent:
         yield Unread("replay.priority_max_share replay.importance_exponent", "replay.priority_exponent is 0")
+    if not s.evaluator.share:
+        yield Unread("evaluator.episodes evaluator.patience", "evaluator.share is 0")
+    if not s.tracking.keep_frames:
+        yield Unread("tracking.keep_count", "tracking.keep_frames is 0")
     for key, returns in {
         "trace_lambda": ("retrace", "peng", "soft-watkins"),
         "trace_tolerance": ("soft-watkins",),

@@ -95,6 +95,15 @@ def test_the_changes_alone_give_the_same_settings(env, agent):
     assert resolve(env, flatten(tomllib.loads(printed)), atari=atari) == settings
 
 
+def test_the_changes_alone_keep_the_bonus_and_what_its_preset_held():
+    beta = settings_for("Pong").mixtures.beta
+    assert beta != settings_for("Pong", "bonus.kind=ngu").mixtures.beta
+    for pairs in ["bonus.kind=places", "bonus.embedding_size=16"], ["bonus.kind=ngu", f"mixtures.beta={beta}"]:
+        settings = settings_for("Pong", *pairs)
+        printed = explain.commented(settings, atari=True, only=explain.changed(settings, atari=True))
+        assert resolve("Pong", flatten(tomllib.loads(printed)), atari=True) == settings
+
+
 def test_a_run_folder_gives_its_stored_settings_without_its_options(ngu):
     shutil.copytree(SUPPORT / "format-1", "run")
     stored = tomllib.loads(Path("run/config.toml").read_text())
@@ -126,6 +135,22 @@ def test_a_setting_that_the_agent_never_reads_is_named_on_stderr(ngu, agent, pai
     result = ngu("config", "CartPole-v1", "--agent", agent, "--set", pair)
     assert result.status == 0
     assert (f"{agent} never reads {pair.partition('=')[0]}" in result.err) == warned == bool(result.err)
+
+
+@pytest.mark.parametrize(
+    ("env", "chosen", "warned"),
+    [
+        ("Pong", {"readings.observation": "vector"}, ["readings.observation"]),
+        ("CartPole-v1", {"readings.observation": "vector", "evaluator.episodes": 3}, []),
+        ("Pong", {"evaluator.share": 0, "evaluator.episodes": 3}, ["evaluator.episodes"]),
+        ("Pong", {"tracking.keep_count": 3}, ["tracking.keep_count"]),
+        ("Pong", {"tracking.keep_count": 3, "tracking.keep_frames": 9}, []),
+    ],
+)
+def test_a_setting_that_the_run_has_no_use_for_is_named(env, chosen, warned):
+    told = []
+    resolve(env, chosen, atari=env == "Pong", tell=told.append)
+    assert re.findall(r"never reads (\S+),", "".join(told)) == warned
 
 
 def test_in_a_whole_file_only_an_edited_setting_is_warned_of(ngu):
