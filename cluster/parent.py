@@ -1,8 +1,9 @@
 """Starting a run from another run's weights."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from ..agents.messages import LearnerState, Weights
 from ..config.errors import BadInput
 from ..config.settings import Settings
+from ..config.spaces import UNRECORDED, Part, Spaces
 from ..config.text import flatten
-from ..envs.make import Probe
+from ..envs.make import Probe, probe
 from ..replay.service import Replay, no_replay
 from ..tracking.checkpoints import Checkpoints, Progress
 from ..tracking.folder import RunFolder
@@ -55,6 +57,26 @@ def require_parent(folder: RunFolder, parent: Path | None, which: int | str) -> 
             )
 
 
+def spaces_like(parent: Path, settings: Settings, ours: Spaces) -> Spaces:
+    """`ours` as the parent's weights expect them, if it has the same parts. The user's own `readings` stand."""
+    theirs = RunFolder(parent).settings()
+    if theirs.spaces == UNRECORDED and theirs.env == settings.env and not settings.readings:
+        theirs = theirs.with_spaces(probe(settings.with_spaces(UNRECORDED)).spaces)
+    by_path, models = {part.path: part for part in ours.parts}, (theirs.spaces or UNRECORDED).parts
+    if by_path.keys() != {model.path for model in models}:
+        return ours
+    pairs = [(by_path[model.path], model) for model in models]
+    if settings.readings or not all(_reads_like(*pair) for pair in pairs):
+        return replace(ours, parts=tuple(part for part, _ in pairs))
+    return replace(ours, parts=tuple(replace(p, reading=m.reading, height_axis=m.height_axis) for p, m in pairs))
+
+
+def _reads_like(part: Part, model: Part) -> bool:
+    """It must be the same kind of space, and for an image have as many axes."""
+    ours, theirs = (re.findall(r"\w+", each.space.partition(")")[0]) for each in (part, model))  # kind, then sides
+    return ours[0] == theirs[0] and (model.reading != "image" or len(ours) == len(theirs))
+
+
 def inheritance_due(
     folder: RunFolder, parent: Path | None, which: int | str, settings: Settings, probed: Probe, tell: Tell
 ) -> Inheritance | None:
@@ -76,7 +98,8 @@ def inherit(parent: Path, which: int | str, settings: Settings, probed: Probe, t
 
     theirs = RunFolder(parent).settings()
     saved, picked = pick_weights(parent, which, tell, "--init-checkpoint")
-    same_task = (theirs.env, theirs.env_args) == (settings.env, settings.env_args)
+    same_task = all(getattr(theirs, key) == getattr(settings, key) for key in ("env", "env_args", "wrappers"))
+    same_task &= theirs.spaces in (UNRECORDED, probed.spaces)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # a pool of threads would not survive the driver's fork
     try:

@@ -13,6 +13,7 @@ from typing import Any
 from ..config.errors import BadInput, RunFailure
 from ..config.extras import require_extra
 from ..config.settings import NetworkSettings, Settings
+from ..config.unread import warn_of_unread
 from ..envs.make import Probe, probe, protocol
 from ..envs.summary import summary
 from ..tracking.checkpoints import Checkpoints
@@ -27,7 +28,7 @@ from .job import Job
 from .limits import cores
 from .listeners import Callbacks, Listeners
 from .machine import check_device, check_memory, check_scenes, check_weights
-from .parent import inheritance_due, require_parent
+from .parent import inheritance_due, require_parent, spaces_like
 from .ray.address import HeadAddress, NoHead
 from .ray.hosting import ray_roles
 from .ray.user_code import user_modules
@@ -59,12 +60,17 @@ def train(
     invocation: Invocation,
     tell: Callable[[str], None],
     show: Callable[[Status], None],
+    warn: Callable[[str], None] | None = None,
 ) -> int | None:
-    """Start or resume a run. `chosen` names the settings that the user gave. Returns the signal that stopped it."""
+    """Start or resume a run. `chosen` names the settings that the user gave. Returns the signal that stopped it.
+
+    `warn` hears of changes that have no effect. Without it, `tell` does.
+    """
     started = time.monotonic()
     folder = RunFolder(invocation.run_dir)
     require_parent(folder, invocation.init_from, invocation.init_checkpoint)
     settings = settle(folder, wanted, chosen, invocation.change)
+    warn_of_unread(settings, invocation.change, warn or tell)
     trackers = [name for name in SERVICES if getattr(settings.tracking, name)]
     for name in trackers:
         require_extra(name, f"tracking.{name}=true")
@@ -74,6 +80,9 @@ def train(
     if not head:  # a cluster's GPU may be on another node
         check_device(settings)
     probed = try_out(settings)
+    if invocation.init_from and probed.spaces and settings.spaces is None:
+        spaces = spaces_like(invocation.init_from, settings, probed.spaces)
+        probed = probed if spaces == probed.spaces else try_out(settings.with_spaces(spaces))
     settings = settings.with_spaces(settings.spaces or probed.spaces)
     check_memory(settings, probed)
     check_weights(settings, probed, redis=invocation.redis_url is not None)

@@ -11,7 +11,8 @@ from typer import Option
 from ...config import explain
 from ...config.errors import BadInput, EnvFailure
 from ...config.layers import Layer, merge, preset_layers
-from ...config.resolve import layers_under, resolve, resume
+from ...config.protocols import beneath, family
+from ...config.resolve import layers_under, resolve
 from ...config.settings import Settings
 from ...config.text import flatten, fold_case
 from ...tracking.folder import RunFolder
@@ -77,12 +78,17 @@ def _new(options: RunOptions) -> tuple[Settings, list[Layer]]:
 
 def _stored(run: Path, options: RunOptions) -> tuple[Settings, list[Layer]]:
     """The run's own options need not be repeated. Any that are given must be ones that a resume would accept."""
+    from ...cluster.amendments import resumed
     from ...envs.names import identify, is_atari
 
     folder, given = RunFolder(run), options.layers(err.print)
     stored, chosen = folder.settings(), merge(given)
     values, atari = flatten(stored.model_dump()), is_atari(stored.env)
     env = stored.env if options.env == stored.env else identify(options.env).name  # which imports the user's module
-    wanted = resolve(stored.env, values | chosen, atari=atari).model_copy(update={"env": env})
+    same_rules = "protocol" in chosen and family(str(chosen["protocol"])) == family(stored.protocol)
+    wanted = resolve(stored.env, (values if same_rules else beneath(values, chosen)) | chosen, atari=atari).model_copy(
+        update={"env": env}
+    )
     layers = explain.stored_layers(stored, preset_layers(stored.env, values, atari=atari), folder.manifest()["chosen"])
-    return resume(stored, wanted, chosen, ()), [*layers, *given]
+    settings = resumed(folder, wanted, list(chosen), {}, repeated=False)
+    return settings, [*layers, *given, *explain.change_layers(settings, folder.changes())]

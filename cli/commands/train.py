@@ -45,7 +45,9 @@ def train(options: TrainOptions) -> None:
         change,
     )
     with closing(ProgressDisplay(out)) as display:
-        signal = training.train(settings, chosen, invocation, out.print, lambda now: display.show(now.as_dict()))
+        signal = training.train(
+            settings, chosen, invocation, out.print, lambda now: display.show(now.as_dict()), err.print
+        )
     out.print(f"To score the run: ngu eval {shlex.quote(str(invocation.run_dir))}")
     if signal is not None:
         raise typer.Exit(128 + signal)

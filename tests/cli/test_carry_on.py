@@ -1,9 +1,13 @@
 import json
 import shutil
+from collections import OrderedDict
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+import unruly
+from gymnasium.spaces import Box, Dict
 from helpers import TINY, contents, sets
 from safetensors.torch import load_file
 
@@ -58,6 +62,43 @@ def test_a_child_starts_from_its_parents_weights_and_then_stands_alone(train):
     shutil.rmtree("parent")
     assert "Resuming" in train("child", 400, *child).out
     assert read("child/status.json")["updates"] > 0
+
+
+def test_a_child_reads_its_parts_as_its_parent_did_and_a_wrapper_makes_another_task(train, monkeypatch):
+    def parts_of(run, order, *options):
+        space = Dict(OrderedDict((name, Box(0, 1, shapes[name])) for name in order))
+        hooks = {"observation_space": space, "show": lambda _: {k: np.zeros(shape) for k, shape in shapes.items()}}
+        monkeypatch.setattr(unruly, "HOOKS", hooks)
+        assert train(run, 8, *options, env="unruly:Scripted-v0").status == 0
+        return [(*part["path"], part["height_axis"]) for part in read(f"{run}/manifest.json")["spaces"]["parts"]]
+
+    shapes, child = {"a": (1,), "b": (1,), "c": (5, 6, 7)}, ["--init-from", "parent"]
+    parent = parts_of("parent", "abc", *sets("readings.c=channels-last"))
+    assert parts_of("child", "cba", *child) == parent == [("a", None), ("b", None), ("c", 0)]
+    assert parts_of("own", "cba", *child, *sets("readings.c=channels-first")) == [*parent[:2], ("c", 1)]
+    parts_of("wrapped", "abc", *child, *sets("wrappers=ClipReward(max_reward=0.5)"))
+    carried = [
+        "td.largest_reward" not in read(f"{run}/manifest.json")["parent"]["new"] for run in ("child", "own", "wrapped")
+    ]
+    assert carried == [True, False, False]
+
+
+def test_a_change_of_what_any_resume_may_change_holds_too_and_config_knows_of_it(ngu, train):
+    def explained(key, *options):
+        return " ".join(ngu("config", "CartPole-v1", "--run-dir", "run", "--explain", key, *options).out.split())
+
+    first, changes = sets("actor.envs=4"), ("actor.envs=8", "learner.learning_rate=0.5", "bonus.scale=2")
+    train("run", 8, *first)
+    frames = read("run/status.json")["frames"]
+    changed = train("run", frames + 1, *first, *(f"--change={pair}" for pair in changes))
+    assert "never reads bonus.scale" in changed.err
+    assert "Resuming" in train("run", read("run/status.json")["frames"] + 1, *first).out
+    for options in [], [*FIRST, *first]:
+        assert f"value 8 set by change (from 4 at frame {frames})" in explained("actor.envs", *options)
+        assert "value 0.5 set by change (from 0.01" in explained("learner.learning_rate", *options)
+    assert "value 2 set by flag" in explained("actor.envs", *sets("actor.envs=2"))
+    third = train("run", read("run/status.json")["frames"] + 1, *sets("actor.envs=2"))
+    assert "Changing actor.envs from 8 to 2" in third.out
 
 
 def test_a_change_takes_effect_is_remembered_and_is_marked(ngu, train):

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 from helpers import TINY, rows_of, sets, settings_for
 
 from ngu import api
+from ngu.cli.options import RunOptions
+from ngu.config.explain import commented
 from ngu.envs.make import make_plain
 from ngu.experiments.evaluation import scoring
 from ngu.experiments.studies.plan import plan, read_study
@@ -24,7 +27,8 @@ STICKY = "env_args.repeat_action_probability=0.25", "env_args.noop_max=0"
         (STICKY, "sticky", 0.25, 0, 6),
         (STICKY[:1], "sticky with noop_max=30", 0.25, 30, 6),
         (("protocol=sticky with noop_max=30",), "sticky with noop_max=30", 0.25, 30, 6),
-        (("protocol=sticky", "env_args.repeat_action_probability=0"), "ngu with noop_max=0", 0, 0, 6),
+        (("protocol=sticky", "env_args.noop_max=30"), "sticky with noop_max=30", 0.25, 30, 6),
+        (STICKY[1:], "ngu with noop_max=0", 0, 0, 6),
         (("frames=400k",), "ngu", 0, 30, 6),
     ],
 )
@@ -42,6 +46,8 @@ def test_a_protocols_name_says_how_the_emulator_is_set(pairs, name, repeat, no_o
         (["Pong", "--protocol", "stiky"], "Did you mean sticky"),
         (["CartPole-v1", "--protocol", "sticky"], "for Atari games"),
         (["Pong", "--protocol", "atari100k", "--frames", "1M"], "ends at 400,000 frames"),
+        (["Pong", "--protocol", "sticky", "--env-arg", "repeat_action_probability=0"], "played by ngu with noop_max=0"),
+        (["Pong", "--protocol", "ngu with noop_max=5", "--env-arg", "noop_max=6"], "Remove noop_max from"),
     ],
 )
 def test_a_protocol_that_cannot_hold_is_refused(ngu, words, cause):
@@ -53,6 +59,20 @@ def test_the_flag_beats_a_printed_file(ngu):
     Path("pong.toml").write_text(ngu("config", "Pong", "--agent", "dqn").out)
     printed = tomllib.loads(ngu("config", "Pong", "--config", "pong.toml", "--protocol", "sticky").out)
     assert (printed["protocol"], printed["env_args"]["repeat_action_probability"]) == ("sticky", 0.25)
+
+
+def test_a_printed_files_protocol_cannot_be_edited_alone_and_gives_way_to_an_argument(tmp_path):
+    def protocol_of(text, *env_arg):
+        path.write_text(text)
+        return RunOptions("Pong", config=path, env_arg=list(env_arg)).settings(print)[0].protocol
+
+    path, whole = tmp_path / "pong.toml", commented(settings_for("Pong"), atari=True)
+    assert protocol_of(whole) == "ngu"
+    assert protocol_of(whole, "repeat_action_probability=0.25") == "sticky with noop_max=30"
+    edited = whole.replace('protocol = "ngu"', 'protocol = "sticky"')
+    with pytest.raises(api.BadInput, match="Remove repeat_action_probability and noop_max from"):
+        protocol_of(edited)
+    assert protocol_of(re.sub(r"(?m)^(repeat_action_probability|noop_max) = .*", "", edited)) == "sticky"
 
 
 def test_a_studys_protocol_is_for_its_atari_games(tmp_path):
@@ -72,6 +92,9 @@ def test_a_run_names_its_protocol_and_is_scored_under_another_with_its_own_actio
     assert RunFolder(Path("run")).manifest()["protocol"]["name"] == capped
     assert {row["cut"] for row in rows_of("run/episodes.jsonl")} == {True}
     assert "protocol is sticky" in ngu("train", *options).err
+
+    asked = [ngu("config", "Pong", "--run-dir", "run", "--changed", "--protocol", name) for name in ("sticky", "ngu")]
+    assert [(each.status, "another experiment" in each.err) for each in asked] == [(0, False), (2, True)]
 
     stored = Path("run/config.toml")
     stored.write_text(stored.read_text().replace(f'protocol = "{capped}"\n', ""))  # as earlier releases wrote it
