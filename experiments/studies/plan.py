@@ -83,7 +83,7 @@ def plan(study: StudyFile, tell: Callable[[str], None] = print) -> list[PlannedR
         raise BadInput(f"The protocol {study.protocol} is for Atari games, and the study has none. Leave it out.")
     shared = _settings(study.settings, "[settings]")
     variants = {name: shared | _settings(own, f"The variant {name}") for name, own in study.variants.items()}
-    runs, points = [], _points(study)
+    runs, points, warnings = [], _points(study), []
     for seed, env, agent, variant, point in itertools.product(
         study.seeds, envs, study.agents, variants or [""], points
     ):
@@ -93,13 +93,15 @@ def plan(study: StudyFile, tell: Callable[[str], None] = print) -> list[PlannedR
         chosen = {"size": study.size} | protocol | given | dict.fromkeys(per_seed, seed)
         chosen |= {"agent": agent, "seed": seed, "frames": study.frames}
         try:
-            settings = resolve(env, chosen, atari=is_atari(env))
+            settings = resolve(env, chosen, atari=is_atari(env), tell=warnings.append)
         except BadInput as error:
             raise BadInput(f"For {describe(env, agent, variant, point)}: {error}") from None
         stored = flatten(settings.model_dump())  # in which 1 and 1.0, or 1000 and "1k", are one value
         swept = {key: value if value == SEED else stored.get(key, value) for key, value in point.items()}
         name = folder_name(env[:60], settings.agent, variant[:40], _point_name(swept), f"seed{seed}")
         runs.append(PlannedRun(name, variant, chosen, settings, per_seed, swept))
+    for warning in dict.fromkeys(warnings):
+        tell(warning)
     name, count = Counter(run.folder.casefold() for run in runs).most_common(1)[0]
     if count > 1:
         raise BadInput(

@@ -22,6 +22,15 @@ def planned(tmp_path, text):
     return plan(read_study(path))
 
 
+def test_each_warning_about_a_setting_is_told_once(tmp_path):
+    text = 'name = "S"\nenvs = "Pong"\nagents = ["ngu", "dqn"]\nseeds = [0, 1]\nframes = 1000\n'
+    (path := tmp_path / "study.toml").write_text(text + "[grid]\nbonus.embedding_size = [16, 32]")
+    plan(read_study(path), (told := []).append)
+    swapped, unread = told
+    assert "replaces the places bonus" in swapped
+    assert "dqn never reads bonus.embedding_size" in unread
+
+
 @pytest.mark.parametrize(
     "text",
     [
