@@ -11,7 +11,9 @@ import torch
 
 from ...config.settings import Settings
 from ...envs.batch import Arrival
+from ...envs.faults import Faults, Rebuilding
 from ...envs.generators import globals_kept
+from ...envs.guard import START_FACTOR
 from ...envs.gym import translators
 from ...envs.make import make_plain
 from ...envs.values import number
@@ -60,7 +62,8 @@ class TrainedAgent:
         torch.set_num_threads(threads)
         self._player = evaluator.player
         self._shown: tuple[Any, Mapping[str, Any] | None] = None, None  # last, by an environment from `make_env`
-        with closing(make_plain(self.settings)) as env:
+        seconds = self.settings.actor.timeout_seconds * START_FACTOR
+        with closing(Rebuilding(lambda: make_plain(self.settings), Faults(), 0, seconds)) as env:
             self._observations, self._actions = translators(
                 env.observation_space, env.action_space, stored=evaluator.player.envs.spaces
             )

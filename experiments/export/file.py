@@ -12,8 +12,11 @@ import numpy as np
 import torch
 
 from ...agents.agent import Agent
-from ...config.errors import BadInput
+from ...config.errors import BadInput, RunFailure
 from ...config.extras import require_extra
+from ...envs.faults import Faults, Rebuilding
+from ...envs.guard import START_FACTOR, guarded
+from ...envs.gym import Conforming
 from ...envs.make import protocol
 from ...envs.names import is_atari
 from ...tracking.files import check_suffix, write_atomically, writing
@@ -66,7 +69,7 @@ def export(
     try:
         model = _trace(step, metadata)
         agreement = _agreement(model, step, trained)
-    except BadInput:
+    except (BadInput, RunFailure):
         raise
     except Exception as error:  # a user's own network may use anything
         cause = str(error).strip().partition("\n")[0]
@@ -139,19 +142,23 @@ def _agreement(model: bytes, step: PolicyStep, trained: TrainedAgent) -> float:
     onnxruntime.disable_telemetry_events()
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     agreed: list[bool] = []
-    with closing(trained.make_env()) as env:
+    faults, seconds = Faults(), trained.settings.actor.timeout_seconds * START_FACTOR
+    with closing(Rebuilding(lambda: Conforming(trained.make_env()), faults, 0, seconds)) as env:
         while len(agreed) < CHECKED_STEPS:
             inputs = {name: value.numpy() for name, value in step.example.items()}
-            (observation, info), over = env.reset(seed=len(agreed)), False
+            with guarded(seconds):
+                (observation, info), over = env.reset(seed=len(agreed)), False
+            faults.dropped.clear()
             trained.reset()
-            while not over and len(agreed) < CHECKED_STEPS:
+            while not (over or faults.dropped) and len(agreed) < CHECKED_STEPS:
                 inputs |= {part.name: part.take(observation) for part in step.given}
                 inputs |= {MASK: trained.mask(observation, info).astype(np.int8)} if trained.mask else {}
                 _, q, *state = map(np.asarray, session.run(None, inputs))
                 action = trained.act(observation, float(inputs["reward"]), info)
                 largest = abs(trained.q_values[np.isfinite(trained.q_values)]).max()
                 agreed.append(np.allclose(q, trained.q_values, rtol=0, atol=TOLERANCE * largest))
-                observation, reward, terminated, truncated, info = env.step(action)
+                with guarded(seconds):
+                    observation, reward, terminated, truncated, info = env.step(action)
                 inputs |= {"reward": np.array(reward, np.float32), "previous_action": np.array(trained.action_index)}
                 inputs, over = inputs | dict(zip(step.state_names, state, strict=True)), terminated or truncated
     return float(np.mean(agreed))

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
+import unruly
 from helpers import SUPPORT, TINY, sets
 
 from ngu import api
@@ -102,6 +103,13 @@ def test_the_manuals_loop_plays_the_file_and_bad_requests_are_refused(ngu, monke
     refused = ngu("export", run, "other.onnx")
     assert (refused.status, "pip install" in refused.err, "[onnx]" in refused.err) == (2, True, True)
     assert not Path("other.onnx").exists()
+
+
+def test_the_trial_bears_with_an_environment_as_training_does(ngu, monkeypatch):
+    monkeypatch.setattr(unruly, "HOOKS", {"pay": lambda *_: np.ones(1)})
+    run = trained("run", "unruly:Stumbling-v0", "r2d2", "frames=8", "env_args.step=0.05", "env_args.reset=0.1")
+    result = ngu("export", run, "policy.onnx")
+    assert (result.status, Path("policy.onnx").exists()) == (0, True), result.err
 
 
 def test_a_users_bonus_is_refused_only_where_the_network_reads_it(ngu):
