@@ -12,6 +12,7 @@ import torch
 from commands import Training
 from gymnasium import spaces
 from helpers import EXAMPLES, TINY, rows_of, sets, tiny
+from made_runs import report
 
 from ngu.agents.agent import Agent
 from ngu.config.spec import EnvSpec
@@ -38,6 +39,18 @@ def test_the_command_at_the_top_of_an_example_trains(ngu, name):
     command = re.search(r"^ngu (.*)", Path(f"{name}.py").read_text(), re.MULTILINE)[1].split()
     assert ngu(*command, *SHORT, "--frames", 300).status == 0
     assert rows_of("run/metrics.jsonl")[-1]["updates"] > 0
+
+
+def test_status_and_report_do_without_the_algorithms_module(ngu):
+    assert ngu("train", "CartPole-v1", *SARSA, *SHORT, "--frames", 60).status == 0
+    before = json.loads(ngu("status", "run", "--json").out)
+    Path("sarsa.py").unlink()
+    del sys.modules["sarsa"]
+    assert json.loads(ngu("status", "run", "--json").out) == before
+    Path("run/status.json").unlink()
+    assert json.loads(ngu("status", "run", "--json").out)["replay_ratio_target"] == before["replay_ratio_target"]
+    assert "sarsa:Sarsa" in report(ngu, "run", drawn=[])
+    assert "Cannot import the module sarsa" in ngu("eval", "run").err
 
 
 def test_the_algorithm_learns_with_the_encoder_across_a_resume(ngu):

@@ -15,6 +15,7 @@ from ..config.changes import Change
 from ..config.errors import BadInput
 from ..config.resolve import validate
 from ..config.settings import MAX_ACTORS, Settings
+from ..config.settings.outline import Outline
 from ..config.spaces import UNRECORDED, Spaces
 from ..config.text import nest, read_file, to_toml
 from .files import write_atomically, write_json
@@ -58,6 +59,13 @@ class RunFolder:
             raise BadInput(f"Cannot read the spaces in {self._manifest}. Restore a copy of it.") from None
         return validate(Settings, nest(read_file(self._config))).with_spaces(spaces)
 
+    def outline(self) -> Settings:
+        """The settings, for reading about the run. They import nothing of the user's."""
+        manifest, stored = self.manifest(), read_file(self._config)
+        if ":" not in str(stored.get("learner.method")):
+            return self.settings()
+        return validate(Outline, nest(stored)).recorded(has_replay=manifest.get("has_replay", True))
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Create the folder if need be, and be its only writer."""
@@ -78,6 +86,7 @@ class RunFolder:
         if not self.holds_run():
             facts = {"protocol": json.loads(json.dumps(protocol, default=str), parse_constant=str)}
             facts |= {"spaces": asdict(settings.spaces)} if settings.spaces else {}
+            facts |= {"has_replay": settings.has_replay} if ":" in settings.learner.method else {}
             facts |= {"parent": parent} if parent else {}
             write_json(self._manifest, describe_installation() | facts | {"chosen": list(chosen), "seed_slots": 0})
         write_atomically(self._config, to_toml(settings).encode())
@@ -118,7 +127,7 @@ class RunFolder:
     def _recovered_status(self) -> dict[str, Any]:
         from .recovery import recovered_status  # imported late, as `ngu status` seldom needs the time that this takes
 
-        return recovered_status(self.path, self.settings())
+        return recovered_status(self.path, self.outline())
 
     def request_actors(self, count: int) -> None:
         """Leave a request for the live run's driver."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...config.changes import Change
 from ...config.errors import BadInput, suggest
 from ...config.resolve import ADJUSTABLE
 from ...config.text import flatten
@@ -32,7 +33,7 @@ class Record:
     ) -> None:
         """`measure` names a number in the episodes' info that stands in for the score. An Atari game keeps its own."""
         folder = RunFolder(path)
-        self.path, self.variant, self.settings = path, variant, folder.settings()
+        self.path, self.variant, self.settings = path, variant, folder.outline()
         self.protocol: dict[str, Any] = folder.manifest()["protocol"]
         self.protocol_name = self.settings.protocol
         self.state: str = folder.status()["state"] if folder.last_status() else "starting"
@@ -63,6 +64,11 @@ class Record:
         self.frames, self.seconds = int(self._clock[0, -1]), float(self._clock[1, -1])
         self.unseeded = {k: v for k, v in flatten(self.settings.model_dump()).items() if k not in {"seed", *per_seed}}
         self.experiment = {key: value for key, value in self.unseeded.items() if key not in ADJUSTABLE}
+        parent = folder.manifest().get("parent")
+        self.history = (  # what sets it apart from a run that had these settings all along
+            *([f"from a run on {parent['env']}"] if parent else []),
+            *(_roughly(change) for change in self.changes if change.frames and change.key not in ADJUSTABLE),
+        )
         self.swept = {key: self.unseeded.get(key, "by seed") for key in swept}
 
     def minutes_at(self, frames: np.ndarray) -> np.ndarray:
@@ -205,6 +211,12 @@ def differing(tables: list[dict[str, Any]]) -> list[str]:
     return [key for key in keys if any(table.get(key) != tables[0].get(key) for table in tables)]
 
 
+def _roughly(change: Change) -> str:
+    """To two digits of its frame, as seeds that were changed together stop a few frames apart."""
+    unit = 10 ** max(len(str(change.frames)) - 2, 0)
+    return f"{change.key} from {change.old} to {change.new} near frame {change.frames // unit * unit:,}"
+
+
 def _score(runs: list[Record]) -> None:
     """By their evaluations if all have one, and otherwise by their training."""
     evaluated = all(run.evaluated is not None for run in runs)
@@ -213,7 +225,7 @@ def _score(runs: list[Record]) -> None:
 
 
 def _group(records: list[Record]) -> list[Group]:
-    """An agent, a variant, a size and swept values make a label. It also names any other settings that differ."""
+    """An agent, a variant, a size and swept values make a label. It also names other differences, and any changes."""
     namesakes: dict[tuple[str, ...], list[Record]] = defaultdict(list)
     sizes_differ = len({run.settings.size for run in records}) > 1
     for run in records:
@@ -223,12 +235,13 @@ def _group(records: list[Record]) -> list[Group]:
     groups = []
     for (env, protocol, label, *swept), runs in namesakes.items():
         # A seed that was run twice was compared in something that a resume may change, such as the actors.
-        repeats = len({(run.settings.seed, str(run.experiment)) for run in runs}) < len(runs)
+        repeats = len({(run.settings.seed, str(run.experiment), run.history) for run in runs}) < len(runs)
         keys, own = differing([run.unseeded if repeats else run.experiment for run in runs]), {}
         for run in runs:
             values = [f"{key}={run.unseeded.get(key, 'unset')}" for key in keys]
             named = values if len(keys) <= MAX_NAMED else [f"as in {run.path}"]
+            named = [*named, *(run.history if len(run.history) <= MAX_NAMED else [f"changed as in {run.path}"])]
             group = Group(env, ", ".join([label, *swept, *named]), [], protocol, ", ".join([label, *named]))
-            own.setdefault(tuple(values), group).runs.append(run)
+            own.setdefault((*values, *run.history), group).runs.append(run)
         groups += own.values()
     return groups

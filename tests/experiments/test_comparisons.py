@@ -7,6 +7,8 @@ import pytest
 from made_runs import evaluate, report, rows, write_run
 
 from ngu.experiments.reports import published
+from ngu.experiments.reports.records import collect
+from ngu.tracking.folder import RunFolder
 
 STICKY = "env_args.repeat_action_probability=0.25", "env_args.noop_max=0"
 HUMAN = {"BattleZone": 37187.5, "DoubleDunk": -16.4, "NameThisGame": 8049.0, "Phoenix": 7242.6, "Qbert": 13455.0}
@@ -14,6 +16,21 @@ HUMAN = {"BattleZone": 37187.5, "DoubleDunk": -16.4, "NameThisGame": 8049.0, "Ph
 
 def write_log(run, name, lines):
     Path(run, f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def test_a_changed_run_is_pooled_only_with_those_that_were_changed_alike(tmp_path):
+    rate, envs = {"key": "learner.learning_rate", "old": 0.5, "new": 0.1}, {"key": "actor.envs", "old": 4, "new": 8}
+    histories = [[], [envs | {"frames": 500}], *([rate | {"frames": frames}] for frames in (500, 508, 900)), []]
+    runs = [write_run(tmp_path / str(n), 1, f"seed={n}", "learner.learning_rate=0.1") for n in range(len(histories))]
+    for run, changes in zip(runs, histories, strict=True):
+        RunFolder(run).amend_manifest(changes=changes)
+    RunFolder(runs[-1]).amend_manifest(parent={"env": "Boxing"})
+    assert {group.label: [run.settings.seed for run in group.runs] for group in collect(runs).groups} == {
+        "ngu": [0, 1],
+        "ngu, learner.learning_rate from 0.5 to 0.1 near frame 500": [2, 3],
+        "ngu, learner.learning_rate from 0.5 to 0.1 near frame 900": [4],
+        "ngu, from a run on Boxing": [5],
+    }
 
 
 def test_protocols_are_never_pooled_or_ranked_together(ngu):

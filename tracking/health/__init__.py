@@ -27,7 +27,7 @@ def diagnose(evidence: Evidence) -> list[HealthWarning]:
 def warnings_of(run: Path, status: dict[str, Any] | None = None) -> list[HealthWarning]:
     """As the run now stands. `status` is its last."""
     folder = RunFolder(run)
-    evidence, status = Evidence(folder.settings(), run), status or folder.last_status()
+    evidence, status = Evidence(folder.outline(), run), status or folder.last_status()
     evidence.episodes = status.get("episodes", 0)
     if evidence.metrics and status.get("weight_staleness") is not None:  # older runs have it nowhere else
         evidence.metrics[-1].setdefault("weight_staleness", status["weight_staleness"])
