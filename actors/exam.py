@@ -23,6 +23,7 @@ class Exam:
         self._playing = np.ones(evaluator.player.envs.count, bool)
         self._score, self._length, self._unpaid = np.zeros((3, len(self._playing)))
         self._episodes: list[Episode] = []
+        self._abandoned: list[int] = []
 
     def play(self, steps: int, deadline: float = math.inf) -> PlayReport:
         """At most `steps` steps, and none after `deadline`, which is by `time.monotonic`."""
@@ -31,7 +32,7 @@ class Exam:
             report.evaluated_steps += 1
             report.episodes += self._step()
             if not self._playing.any():
-                report.verdict = self._episodes
+                report.verdict, report.abandoned = self._episodes, self._abandoned
         return self._evaluator.player.add_news(report)
 
     def _step(self) -> list[Episode]:
@@ -43,6 +44,7 @@ class Exam:
         ended = {env: episode for env, episode in zip(last, episodes, strict=True) if self._playing[env]}
         for env in np.flatnonzero(self._playing & ~here.last & (self._unpaid >= self._patience)).tolist():
             score, length, mixture = float(self._score[env]), int(self._length[env]), int(player.policy.mixture[env])
+            self._abandoned.append(len(self._episodes) + len(ended))
             ended[env] = Episode(score, length, mixture, "evaluator", {}, cut=True)
         self._playing[list(ended)] = False
         self._evaluator.rest(list(ended))

@@ -76,6 +76,7 @@ class PlayReport:
     largest_reward: float = 0.0  # whatever its sign, after `learner.reward_factor`
     evaluated_steps: int = 0
     verdict: list[Episode] | None = None  # all the episodes of an evaluation that has just ended
+    abandoned: list[int] = field(default_factory=list)  # the places there of those that `evaluator.patience` ended
 
 
 Report = LearnerReport | PlayReport

@@ -167,8 +167,9 @@ def _bottleneck(status: Mapping[str, Any]) -> str | None:
 
 
 def _best(status: Mapping[str, Any]) -> str | None:
-    frames = status.get("best_frames")
-    return None if frames is None else f"{status['best_score']:,.2f} at frame {frames:,}"
+    frames, cut = status.get("best_frames"), status.get("best_cut")
+    flag = f" ({cut} of its episodes cut short)" if cut else ""
+    return None if frames is None else f"{status['best_score']:,.2f} at frame {frames:,}{flag}"
 
 
 def _number(value: float | None) -> str | None:

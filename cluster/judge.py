@@ -46,7 +46,7 @@ class Judge:
         if isinstance(report, PlayReport):
             self._played += report.evaluated_steps
             if report.verdict and self._trial:
-                self._record(report.verdict, *self._trial)
+                self._record(report.verdict, report.abandoned, *self._trial)
                 self._trial = None
 
     def tend(self) -> None:
@@ -115,7 +115,7 @@ class Judge:
             self.hear(report)
         return True
 
-    def _record(self, episodes: list[Episode], trial: Trial, progress: Progress) -> None:
+    def _record(self, episodes: list[Episode], abandoned: list[int], trial: Trial, progress: Progress) -> None:
         best = self._tracker.best
         evaluation = Evaluation(
             frames=progress.frames,
@@ -127,8 +127,9 @@ class Judge:
             info=mean_info(episodes),
             mixture=episodes[0].mixture,
             cut=sum(episode.cut for episode in episodes),
+            abandoned=abandoned,
         )
-        if best is None or evaluation.merit >= best.merit:  # of equals, the one that has trained for longer
+        if best is None or evaluation.matches(best):  # of equals, the one that has trained for longer
             evaluation = replace(evaluation, best=True)
             self._kept.keep_best(progress, trial.weights, evaluation)
         self._tracker.write_evaluation(evaluation)

@@ -54,6 +54,7 @@ class Status:
     best_score: float | None = None
     best_frames: int | None = None
     warnings: list[HealthWarning] = field(default_factory=list)
+    best_cut: int | None = None
 
     def as_dict(self) -> dict:
         return asdict(self)
@@ -121,6 +122,7 @@ class Observer:
             evaluator_score=tracker.recent_score("evaluator"),
             best_score=best and best.mean,
             best_frames=best and best.frames,
+            best_cut=best and best.cut,
             warnings=tracker.warnings(),
         )
 

@@ -6,8 +6,9 @@ Each is a folder in `kept/` that reads like a checkpoint with weights alone, and
 import shutil
 import zlib
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -32,11 +33,32 @@ class Evaluation:
     mixture: int
     cut: int  # episodes that a time limit or `evaluator.patience` ended
     best: bool = False
+    abandoned: list[int] = field(default_factory=list)  # the places in `scores` of those that the patience ended
 
     @property
     def merit(self) -> tuple[float, float]:
         """Coverage settles a tie, as in a maze that has no reward."""
         return self.mean, self.info.get("coverage", 0.0)
+
+    def matches(self, other: "Evaluation") -> bool:
+        """Whether it is at least as good."""
+        return self._merit_beside(other) >= other._merit_beside(self)
+
+    @property
+    def _played_out(self) -> list[float]:
+        return [score for place, score in enumerate(self.scores) if place not in self.abandoned]
+
+    def _merit_beside(self, other: "Evaluation") -> tuple[float, int, float]:
+        """Where playing on loses points, standing still must not win.
+
+        An abandoned episode then counts as no better than the worst that either played out, and loses a tie.
+        """
+        mean, coverage = self.merit
+        if not self.abandoned or fmean(other._played_out or [0]) >= 0:
+            return mean, 0, coverage
+        worst = min(self._played_out + other._played_out)
+        scores = [*self._played_out, *(min(self.scores[place], worst) for place in self.abandoned)]
+        return fmean(scores), -len(self.abandoned), coverage
 
 
 class KeptWeights(Checkpoint):

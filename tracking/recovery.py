@@ -47,6 +47,7 @@ def recovered_status(run: Path, settings: Settings) -> dict[str, Any]:
         "processes": [],
         "best_score": best and best.evaluation.mean,
         "best_frames": best and best.evaluation.frames,
+        "best_cut": best and best.evaluation.cut,
         "warnings": [asdict(warning) for warning in warnings_of(run, {"episodes": progress.episodes})],
     }
 

@@ -11,6 +11,7 @@ from ngu import api
 from ngu.actors.evaluator import Evaluator
 from ngu.actors.exam import Exam
 from ngu.config.text import read_pairs
+from ngu.tracking.kept import Evaluation
 
 ENV = "ailments:Signature-v0"
 SETTINGS = [
@@ -92,6 +93,34 @@ def test_every_environment_counts_once_and_a_dull_episode_is_cut():
     assert (len(uneven), {episode.length for episode in uneven}) == (12, {1, 30})
     dull = verdict(Rig(tiny("env_args.length=500", "evaluator.patience=7", env="ailments:Void-v0")))
     assert [(episode.length, episode.cut) for episode in dull] == [(7, True)] * 12
+
+
+@pytest.mark.parametrize(
+    ("better", "worse"),  # the scores that were played out, and those that were abandoned
+    [
+        (([-24, -20], []), ([], [0, 0])),
+        (([-21, -21], []), ([], [0, 2])),
+        (([-9, -9], []), ([-9], [0])),
+        (([-5], [0]), ([-20], [0])),
+        (([-2], [0]), ([-20, -20], [])),
+        (([], [400, 400]), ([0, 100], [])),
+        (([], [0, 0]), ([], [-1, 0])),
+    ],
+)
+def test_standing_still_never_beats_playing_on_and_losing(better, worse):
+    def evaluation(played, left):
+        places = list(range(len(left)))
+        return Evaluation(0, 0, 0, fmean(left + played), left + played, [], {}, 0, len(left), abandoned=places)
+
+    assert evaluation(*better).matches(evaluation(*worse))
+    assert not evaluation(*worse).matches(evaluation(*better))
+
+
+def test_cut_episodes_are_recorded_and_flagged_beside_the_best_score(ngu):
+    settings = read_pairs([*SETTINGS, "evaluator.patience=3", "env_args.length=50"], "--set")
+    run = api.train("ailments:Void-v0", agent="r2d2", frames=200, settings=settings, serial=True, tell=len)
+    assert api.evaluations(run)[-1].abandoned == [0, 1, 2, 3, 4]
+    assert "(5 of its episodes cut short)" in ngu("status", run).out
 
 
 def test_callbacks_hear_every_row_and_can_stop_the_run(ngu):
