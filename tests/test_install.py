@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from commands import Training
-from helpers import TINY, sets
+from helpers import TINY, rows_of, sets, wait_for
 
 ROOT = Path(__file__).parents[1]
 PIP = ["-m", "pip", "-q"]
@@ -55,15 +55,29 @@ def install(what, tmp_path):
     return home / "bin/ngu"
 
 
-def test_from_a_wheel_it_trains_on_ray(source, tmp_path):
+def test_from_a_wheel_it_learns_through_ray_on_its_defaults(source, tmp_path):
     run(sys.executable, *PIP, "wheel", *OFFLINE, "-w", tmp_path, source)
     shutil.rmtree(source)
     ngu = install(next(tmp_path.glob("*.whl")), tmp_path)
-    options = ["envs:Mine-v0", "--frames", 500, "--actors", 1, *sets(*TINY, "evaluator.share=0")]
-    with Training(tmp_path / "run", *options, launcher=[ngu]) as training:
+    with Training(tmp_path / "run", "envs:Mine-v0", "--frames", 30_000, "--actors", 2, launcher=[ngu]) as training:
+        live = training.until(lambda status: len(status["processes"]) == 5)
+        assert sorted(p["role"] for p in live["processes"]) == ["actor", "actor", "evaluator", "learner", "replay"]
+        assert len({p["pid"] for p in live["processes"]}) == 5
         assert training.wait() == 0, training.output
-    assert training.status()["updates"] > 5
-    assert len(json.loads(run(ngu, "eval", "run", "--json", cwd=tmp_path))["scores"]) == 10
+        wait_for(lambda: not training.processes(), "the processes to end", 30)
+    assert live["dashboard_url"] in training.output
+    assert "time left" in training.output
+    assert not Path(live["dashboard_token_file"]).parent.exists()
+    status = training.status()
+    assert status["state"] == "finished"
+    assert status["updates"] > 5
+    assert 30_000 <= status["frames"] < 30_200
+    assert status["replay_ratio"] == pytest.approx(status["replay_ratio_target"], rel=0.02)
+    episodes = rows_of(training.folder / "episodes.jsonl")
+    assert {episode["source"] for episode in episodes} == {"actor", "evaluator"}
+    assert all(episode["info"]["real_home"] for episode in episodes)
+    assert sum(episode["score"] for episode in episodes[-300:]) > 0.7 * 300  # so weights reached the actors
+    assert json.loads(run(ngu, "eval", "run", "--json", "--episodes", "50", cwd=tmp_path))["scores"] == [1] * 50
 
 
 def test_from_a_git_url_it_trains_serially_without_ray_and_saves_on_sigint(source, tmp_path):

@@ -24,10 +24,13 @@ fi
 
 # TERM means pre-empted or cancelled, and Slurm decides whether the task comes back.
 # USR1 means that time is nearly up, so the task asks to come back.
+study='' stop='' again=''
+pass_on() { stop=yes; [[ -z $study ]] || kill -TERM "$study"; }
+trap pass_on TERM
+trap 'again=yes; pass_on' USR1
 ngu study "$@" --shard "$shard" &
-study=$! again=
-trap 'kill -TERM $study' TERM
-trap 'again=yes; kill -TERM $study' USR1
+study=$!
+[[ -z $stop ]] || pass_on # a signal came as it started
 
 # A signal ends `wait` early, while the runs are still saving.
 while kill -0 "$study" 2>/dev/null; do wait "$study"; done

@@ -40,7 +40,7 @@ def test_the_docs_examples_run(tmp_path, monkeypatch):
     [("MiniGrid-Empty-5x5-v0", {}), ("CartPole-v1", {}), ("Pong", {"max_num_frames_per_episode": 400})],
 )
 def test_a_loaded_agent_plays_the_episode_that_eval_plays(tmp_path, env, arguments):
-    settings = read_pairs(TINY, "--set") | {"evaluator.epsilon": 0.3, "actor.envs": 1}
+    settings = read_pairs(TINY, "--set") | {"evaluator.epsilon": 0.3, "actor.envs": 1, "evaluator.episodes": 1}
     run = api.train(env, frames=300, run_dir=tmp_path / "run", settings=settings, env_args=arguments, serial=True)
     scores, agent = api.evaluate(run, 1, seed=3, mixture="explore"), api.load(run, mixture="explore", seed=3)
     game = agent.make_env()

@@ -13,6 +13,7 @@ from ngu.tracking.checkpoints import Checkpoints
 
 SHORT = ["--serial", "--run-dir", "run", *sets(*TINY)]
 PONG = ["Pong", "--env-arg", "max_num_frames_per_episode=200", *sets("actor.envs=1", "learner.n_step=3")]
+PONG += sets("evaluator.episodes=1")
 
 
 @pytest.mark.parametrize(

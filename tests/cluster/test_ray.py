@@ -14,7 +14,7 @@ import psutil
 import pytest
 import redis
 from commands import NGU, Training
-from helpers import TINY, rows_of, sets, wait_for
+from helpers import TINY, sets, wait_for
 
 ENDLESS = ["toys:Recall-v0", "--actors", 1, *sets(*TINY, "evaluator.share=0")]
 
@@ -25,27 +25,6 @@ def dashboard_actors(status, token):
     )
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as reply:
         return {actor["name"] for actor in json.load(reply)["data"]["result"]["result"]}
-
-
-def test_it_learns_through_ray_on_its_defaults(tmp_path, ngu):
-    with Training(tmp_path / "run", "toys:Recall-v0", "--frames", 30_000, "--actors", 2) as run:
-        live = run.until(lambda status: len(status["processes"]) == 5)
-        assert sorted(p["role"] for p in live["processes"]) == ["actor", "actor", "evaluator", "learner", "replay"]
-        assert len({p["pid"] for p in live["processes"]}) == 5
-        assert run.wait() == 0, run.output
-        wait_for(lambda: not run.processes(), "the processes to end", 30)
-    assert live["dashboard_url"] in run.output
-    assert "time left" in run.output
-    assert not Path(live["dashboard_token_file"]).parent.exists()
-    status = run.status()
-    assert status["state"] == "finished"
-    assert 30_000 <= status["frames"] < 30_200
-    assert status["replay_ratio"] == pytest.approx(status["replay_ratio_target"], rel=0.02)
-    episodes = rows_of(run.folder / "episodes.jsonl")
-    assert {episode["source"] for episode in episodes} == {"actor", "evaluator"}
-    assert all(episode["info"]["real_home"] for episode in episodes)
-    assert sum(episode["score"] for episode in episodes[-300:]) > 0.7 * 300  # so weights reached the actors
-    assert json.loads(ngu("eval", run.folder, "--json", "--episodes", 50).out)["mean"] == 1
 
 
 @pytest.mark.cluster
@@ -94,6 +73,7 @@ def is_loopback(text):
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+@pytest.mark.cluster
 def test_a_resumed_run_contacts_nothing_outside_and_a_nan_stops_it(tmp_path, ngu):
     """It runs in a network namespace with no way out, where strace still sees every attempt."""
     isolate = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]

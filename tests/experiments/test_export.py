@@ -19,6 +19,7 @@ from ngu.envs.make import make_plain
 from ngu.tracking.folder import RunFolder
 
 SHORT_GAME = ["env_args.max_num_frames_per_episode=800", "evaluator.epsilon=0", "noise.random_steps=0"]
+SHORT_GAME += ["actor.envs=2", "evaluator.share=0"]
 
 
 def trained(folder, env, agent, *pairs):
