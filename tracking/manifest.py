@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _PACKAGES = ("noisy-ngu", "torch", "ray", "gymnasium", "ale-py", "numpy", "faiss-cpu")
 

@@ -1,5 +1,6 @@
 """A trained agent in someone else's loop."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +17,7 @@ from ...envs.generators import globals_kept
 from ...envs.guard import START_FACTOR
 from ...envs.gym import translators
 from ...envs.make import make_plain
+from ...envs.masks import KEY
 from ...envs.values import number
 from ...tracking.folder import RunFolder
 from ...tracking.kept import pick_weights
@@ -69,12 +71,13 @@ class TrainedAgent:
             )
         self.spec, self.readers = self._player.envs.spec, self._observations.readers
         self.mask = self._observations.mask
+        self._masks_by_info = bool((spaces := self._player.envs.spaces) and spaces.info_mask)
         self.reset()
 
     def make_env(self) -> gymnasium.Env:
         """A new environment like those that it trained in. An Atari game comes with the run's protocol."""
-        env, spaces = make_plain(self.settings), self._player.envs.spaces
-        return _Noting(env, lambda *shown: setattr(self, "_shown", shown)) if spaces and spaces.info_mask else env
+        env = make_plain(self.settings)
+        return _Noting(env, lambda *shown: setattr(self, "_shown", shown)) if self._masks_by_info else env
 
     def reset(self) -> None:
         """Forget the episode. The next observation opens a new one."""
@@ -88,6 +91,9 @@ class TrainedAgent:
         """
         if info is None and observation is self._shown[0]:
             info = self._shown[1]
+        if info is None and self._masks_by_info:  # as programs call it that were written before masks were read
+            warnings.warn("Without act(observation, reward, info), a forbidden action may be chosen.", stacklevel=2)
+            info = {KEY: np.ones(self.spec.actions, np.int8)}
         first, no = np.array([self._first]), np.zeros(1, bool)
         flat = self._observations.observation(observation, info)
         self._player.arrival = Arrival(flat[None], np.where(first, 0.0, number(reward, "a reward")), first, no, no, {})

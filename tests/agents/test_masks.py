@@ -50,7 +50,9 @@ def test_no_forbidden_action_is_sent_in_training_scoring_or_by_an_exported_file(
     assert [session.run(["action"], inputs | {"action_mask": mask})[0] for mask in masks] == [0, 1, 2, 3, 4, 5]
     if where == "info":
         with pytest.raises(BadInput, match="action_mask is missing"):
-            loaded.act(dict(observation))
+            loaded.act(dict(observation), 0, {})
+        with pytest.warns(UserWarning, match="forbidden action may be chosen"):
+            assert loaded.act(dict(observation)) in env.action_space
 
 
 @pytest.mark.parametrize("repeat", [1, 9])
