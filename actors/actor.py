@@ -10,7 +10,7 @@ from ..config.settings import Settings
 from ..envs.guard import START_FACTOR, guarded
 from ..envs.make import make_envs
 from ..replay.sequence import Parcel
-from .follower import FetchWeights, Follower
+from .follower import FetchWeights, WeightClient
 from .player import Player
 from .vitals import Vitals
 
@@ -22,7 +22,7 @@ class Actor:
         """Plays one environment for each of `seeds`."""
         with guarded(settings.actor.timeout_seconds * START_FACTOR):
             envs = make_envs(settings, len(seeds), seed=int(seeds[0]))
-        self.weights = Follower(Agent(settings, envs.spec), fetch)
+        self.weights = WeightClient(Agent(settings, envs.spec), fetch)
         self.player = Player(self.weights.agent, envs, seeds, Behaviour.exploring(settings), "actor")
         self.player.scorer.restore(bonus_statistics)
         self._adder = self.weights.agent.algorithm.adder(self)

@@ -6,12 +6,12 @@ from ..agents.agent import Agent
 from ..agents.exploration.bandit import Advice
 from ..agents.messages import Episode, Weights
 from ..agents.policy import Behaviour
-from ..agents.window import Moment
+from ..agents.window import ActorOutput
 from ..config.settings import Settings
 from ..envs.atari import AtariGames
 from ..envs.guard import START_FACTOR, guarded
 from ..envs.make import make_envs
-from .follower import FetchWeights, Follower
+from .follower import FetchWeights, WeightClient
 from .player import Player
 
 
@@ -26,7 +26,7 @@ class Evaluator:
         self._random, self._follows = np.random.default_rng(seeds), True
         with guarded(settings.actor.timeout_seconds * START_FACTOR):
             envs = make_envs(settings, len(seeds), seed=int(seeds[0]))
-        self._weights = Follower(Agent(settings, envs.spec), fetch)
+        self._weights = WeightClient(Agent(settings, envs.spec), fetch)
         self.player = Player(self._weights.agent, envs, seeds, self._behaviour, "evaluator")
 
     def begin(self, weights: Weights) -> None:
@@ -55,7 +55,7 @@ class Evaluator:
         """Take one step, and return the episode if it ends. A new episode starts from the actors' statistics."""
         return self.watch(bonus_statistics).finished
 
-    def watch(self, bonus_statistics: dict[str, float]) -> Moment:
+    def watch(self, bonus_statistics: dict[str, float]) -> ActorOutput:
         """As `step`, returning all that was made of the observation."""
         if self._follows:
             self._weights.tick()

@@ -10,7 +10,7 @@ from ..agents.messages import Weights
 FetchWeights = Callable[[int], Weights | None]
 
 
-class Follower:
+class WeightClient:
     def __init__(self, agent: Agent, fetch: FetchWeights) -> None:
         self.agent, self._fetch = agent.eval(), fetch
         if agent.settings.network.shortcuts:

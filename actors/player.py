@@ -6,7 +6,7 @@ import torch
 from ..agents.agent import Agent
 from ..agents.messages import Episode, PlayReport
 from ..agents.policy import Behaviour
-from ..agents.window import Moment
+from ..agents.window import ActorOutput
 from ..config.errors import NotFinite
 from ..envs.batch import EnvBatch
 from ..envs.guard import START_FACTOR, guarded
@@ -36,7 +36,7 @@ class Player:
         self.action, self._probability = np.zeros(envs.count, np.int64), np.ones(envs.count)
         self._score, self._length = np.zeros(envs.count), np.zeros(envs.count, np.int64)
 
-    def step(self) -> Moment:
+    def step(self) -> ActorOutput:
         """Decide, and move on to the next observations."""
         moment = self.decide()
         with guarded(self.timeout):
@@ -57,7 +57,7 @@ class Player:
         return report
 
     @torch.inference_mode()
-    def decide(self) -> Moment:
+    def decide(self) -> ActorOutput:
         """Score the observations in `arrival`, and choose `action` [N] there."""
         here = self.arrival
         features = self._agent.inputs(torch.from_numpy(here.observation))
@@ -68,7 +68,7 @@ class Player:
         state = self.policy.state.numpy()
         self.action, self._probability, q = self.policy.act(features, rows)
         self.scorer.acted(self.action)
-        return Moment(here.observation, rows, state, q, parts, [], self.policy.outputs)
+        return ActorOutput(here.observation, rows, state, q, parts, [], self.policy.outputs)
 
     def describe(self, intrinsic: np.ndarray) -> np.ndarray:
         """The rows [N] of the present arrival, which earned the bonus `intrinsic` [N]."""

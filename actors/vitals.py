@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 from torch import Tensor, nn
 
-from ..agents.window import Moment
+from ..agents.window import ActorOutput
 
 STRIDE = 4  # steps between two looks at the units
 ROWS = 512  # observations in one reading
@@ -33,7 +33,7 @@ class Vitals:
                 hooks.enter_context(layer.register_forward_hook(self._note_firing))
             yield
 
-    def read(self, moment: Moment) -> dict[str, float]:
+    def read(self, moment: ActorOutput) -> dict[str, float]:
         """Take note of that step. Gives a reading once there are enough."""
         self._age = np.minimum(self._age + 1, AGES) * ~moment.rows["first"]
         self._bonuses.append((self._age, moment.rows["intrinsic"]))

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..envs.batch import Arrival, EnvBatch
+from ..envs.batch import EnvBatch, TimeStep
 from ..replay.sequence import Parcel, SequenceCodec
 from .agent import Agent
 from .batch import Rows
 from .messages import Gradients
 from .policy import GreedyPolicy
-from .window import Moment, Window
+from .window import ActorOutput, Window
 
 HALF_MAX = float(np.finfo(np.float16).max)
 
@@ -25,7 +25,7 @@ class HeldWeights(Protocol):
 class Playing(Protocol):
     envs: EnvBatch
     policy: GreedyPolicy
-    arrival: Arrival  # the observations that come next, and have no action yet
+    arrival: TimeStep  # the observations that come next, and have no action yet
 
     def describe(self, intrinsic: np.ndarray) -> np.ndarray:
         """The rows [N] of `arrival`."""
@@ -43,7 +43,7 @@ class Source(Protocol):
 
 
 class Adder(Protocol):
-    def add(self, moment: Moment) -> Parcel | Gradients | None:
+    def add(self, moment: ActorOutput) -> Parcel | Gradients | None:
         """Take one row from each environment. Returns a message when there is one to send."""
         ...
 
@@ -58,7 +58,7 @@ class SequenceAdder:
         self._records = np.zeros(envs, self._codec.dtype)
         self._window = Window(agent, envs, agent.settings.replay.rows + ahead)
 
-    def add(self, moment: Moment) -> Parcel | None:
+    def add(self, moment: ActorOutput) -> Parcel | None:
         """Append a row to every sequence. Returns them, with their first priorities, when they are full."""
         if not self._window.add(moment):
             return None

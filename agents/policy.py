@@ -14,7 +14,7 @@ from ..envs.masks import pick_allowed
 from .agent import Agent
 from .batch import Rows
 from .exploration.mixtures import epsilon_ladder
-from .exploration.random_actions import Wandering
+from .exploration.random_actions import EzGreedy
 from .returns import restrict
 
 
@@ -61,7 +61,7 @@ class GreedyPolicy:
         self.outputs = np.zeros((envs, 0))  # [N, V * A], the network's at the last `act`
         self.mixtures = behaviour.mixtures
         self.shares: Sequence[float] | None = None  # of the episodes for each of those, where a bandit has a say
-        self.wandering = Wandering(agent.settings.noise, envs, random) if behaviour.wanders else None
+        self.wandering = EzGreedy(agent.settings.noise, envs, random) if behaviour.wanders else None
 
     def begin_episodes(self, first: np.ndarray) -> None:
         """Draw a mixture and an epsilon wherever `first` [N] is set."""

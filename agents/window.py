@@ -9,7 +9,7 @@ from .agent import Agent
 from .messages import Episode
 
 
-class Moment(NamedTuple):
+class ActorOutput(NamedTuple):
     """One row from each of N environments, and what was made of it."""
 
     observation: np.ndarray  # [N, spec.size]
@@ -35,7 +35,7 @@ class Window:
         self._filled = agent.settings.replay.burn_in
         self.rows["last"] = True
 
-    def add(self, moment: Moment) -> bool:
+    def add(self, moment: ActorOutput) -> bool:
         """Append a row. Returns whether the window is now full; the next call then drops `replay.period` rows."""
         outputs = moment.q if moment.outputs is None else moment.outputs
         if not self.outputs.size:

@@ -13,7 +13,7 @@ from .faults import Faults
 
 
 @dataclass(frozen=True)
-class Arrival:
+class TimeStep:
     """What N environments show after a step. Each array has N rows.
 
     An episode's final observation has `last` set. The step after it ignores its action, is no transition,
@@ -53,14 +53,14 @@ class EnvBatch:
         self._last = np.ones(self.count, bool)
         self.allowed: np.ndarray | None = None  # [N, A], at the latest arrival, if actions are masked
 
-    def reset(self, seeds: np.ndarray) -> Arrival:
+    def reset(self, seeds: np.ndarray) -> TimeStep:
         """Begin an episode everywhere. `seeds` is [N]."""
         observation, infos = self.envs.reset(seed=seeds.tolist())
         self._last = np.ones(self.count, bool)
         no = np.zeros(self.count, bool)
         return self._arrive(observation, np.zeros(self.count), no, no, infos)
 
-    def step(self, actions: np.ndarray) -> Arrival:
+    def step(self, actions: np.ndarray) -> TimeStep:
         if actions.min() < 0 or actions.max() >= self.spec.actions:  # ALE would hang
             raise ValueError(f"actions must lie in 0..{self.spec.actions - 1}, not {actions}")
         if self.allowed is not None and not self.allowed[np.arange(self.count), actions].all():
@@ -72,7 +72,7 @@ class EnvBatch:
 
     def _arrive(
         self, observation: np.ndarray, reward: np.ndarray, terminal: np.ndarray, cut: np.ndarray, infos: dict[str, Any]
-    ) -> Arrival:
+    ) -> TimeStep:
         for what, values in (("an observation", observation), ("a reward", reward)):
             if values.dtype.kind == "f" and not np.isfinite(values).all():
                 raise NotFinite(f"The environment returned {what} that is NaN or infinite.")
@@ -82,4 +82,4 @@ class EnvBatch:
             self.faults.dropped.clear()
         reward = np.where(first, 0.0, reward)
         self.allowed = observation[:, -self.spec.actions :] > 0 if self.spec.masked else None
-        return Arrival(observation.reshape(self.count, -1), reward, first, self._last, terminal, infos, dropped)
+        return TimeStep(observation.reshape(self.count, -1), reward, first, self._last, terminal, infos, dropped)

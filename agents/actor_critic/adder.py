@@ -6,7 +6,7 @@ import torch
 from ..adder import HeldWeights, Playing
 from ..batch import Batch, Rows
 from ..messages import Gradients
-from ..window import Moment, Window
+from ..window import ActorOutput, Window
 from .loss import pack_gradients
 from .policy import SoftmaxPolicy
 
@@ -20,7 +20,7 @@ class GradientAdder:
         # The row to bootstrap from stays out, because its action belongs to the next rollout.
         self._window = Window(weights.agent, player.envs.count, weights.agent.settings.replay.rows - 1)
 
-    def add(self, moment: Moment) -> Gradients | None:
+    def add(self, moment: ActorOutput) -> Gradients | None:
         if not self._window.add(moment):
             return None
         window, player, envs = self._window, self._player, self._player.envs.count

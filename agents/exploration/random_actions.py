@@ -10,7 +10,7 @@ NOTABLE_BONUS = 0.2
 BORED_EPSILON = 0.25
 
 
-class Wandering:
+class EzGreedy:
     """Epsilon is the chance that a run of one random action begins, in each of N environments."""
 
     def __init__(self, settings: NoiseSettings, envs: int, random: np.random.Generator) -> None:

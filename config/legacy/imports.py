@@ -12,6 +12,8 @@ from typing import Any
 # For each released module that is gone or has lost names: the modules that hold them now.
 MOVED = {
     "actors.actor": ["config.legacy.tables"],
+    "actors.follower": ["actors.follower"],
+    "actors.player": ["agents.window"],
     "actors.rollouts": ["agents.actor_critic.adder"],
     "actors.sequences": ["agents.adder", "agents.q_learning.adder", "agents.episodic_control.adder"],
     "actors.window": ["agents.window"],
@@ -64,6 +66,7 @@ MOVED = {
         "agents.episodic_control.algorithm",
         "config.legacy.tables",
     ],
+    "envs.batch": ["envs.batch"],
     "experiments.curves": ["experiments.reports.curves"],
     "experiments.figures": ["experiments.reports.figures"],
     "experiments.film": ["experiments.evaluation.film"],
@@ -95,11 +98,15 @@ MOVED = {
 
 # Released names that are spelt otherwise now.
 RENAMED = {
+    "Arrival": "TimeStep",
     "DICTIONARY_COPIES": "WEIGHT_COPIES",
+    "Follower": "WeightClient",
     "GradientBuilder": "GradientAdder",
+    "Moment": "ActorOutput",
     "RecurrentPolicy": "GreedyPolicy",
     "ReturnBuilder": "ReturnAdder",
     "SequenceBuilder": "TDAdder",
+    "Wandering": "EzGreedy",
     "check_dictionaries": "check_weights",
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from ...config.settings import Settings
-from ...envs.batch import Arrival
+from ...envs.batch import TimeStep
 from ...envs.faults import Faults, Rebuilding
 from ...envs.generators import globals_kept
 from ...envs.guard import START_FACTOR
@@ -96,7 +96,7 @@ class TrainedAgent:
             info = {KEY: np.ones(self.spec.actions, np.int8)}
         first, no = np.array([self._first]), np.zeros(1, bool)
         flat = self._observations.observation(observation, info)
-        self._player.arrival = Arrival(flat[None], np.where(first, 0.0, number(reward, "a reward")), first, no, no, {})
+        self._player.arrival = TimeStep(flat[None], np.where(first, 0.0, number(reward, "a reward")), first, no, no, {})
         moment, self._first = self._player.decide(), False
         self.intrinsic_reward, self.q_values = float(moment.rows["intrinsic"][0]), moment.q[0]
         return self.action_of(self.action_index)

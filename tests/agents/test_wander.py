@@ -3,7 +3,7 @@ import pytest
 import torch
 from helpers import Rig, tiny
 
-from ngu.agents.exploration.random_actions import Wandering
+from ngu.agents.exploration.random_actions import EzGreedy
 from ngu.config.settings import NoiseSettings
 from ngu.replay.sequence import ROW
 
@@ -12,7 +12,7 @@ GREEDY = np.zeros(ENVS, int)
 
 
 def wandering(**settings):
-    return Wandering(NoiseSettings(**settings), ENVS, np.random.default_rng(0))
+    return EzGreedy(NoiseSettings(**settings), ENVS, np.random.default_rng(0))
 
 
 def test_a_random_action_lasts_for_a_zipf_length_up_to_the_limit():
