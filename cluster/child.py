@@ -79,8 +79,9 @@ def _relay(pipe: Connection, child: psutil.Process, link: Link) -> Exception | N
         if kind == "ending":
             outcome, tidy_by = value, time.monotonic() + TIDY_SECONDS
         elif kind not in (None, "beat"):
-            heard = {"tell": link.tell, "show": link.show, "logged": link.logged}
-            (heard | {"out": sys.stdout.write, "err": sys.stderr.write})[kind](value)
+            heard: dict[str, Callable[[Any], object]] = {"tell": link.tell, "show": link.show, "logged": link.logged}
+            heard |= {"out": sys.stdout.write, "err": sys.stderr.write}
+            heard[kind](value)
         elif tidy_by == math.inf and silence.means_frozen(hurried=asked_to_stop):
             return Lost(f"The process that talks to Ray has been frozen for {silence.seconds:.0f} s.")
     return outcome

@@ -15,7 +15,7 @@ from .algorithm import DictionarySettings
 
 def nearest(queries: Tensor, entries: Tensor, k: int) -> Tensor:
     """The rows [n, k] of entries [m >= k, D] that lie nearest to each of queries [n, D], the nearest first."""
-    if torch.jit.is_tracing():  # an export cannot follow faiss
+    if torch.jit.is_tracing():  # pyright: ignore[reportPrivateImportUsage]  # an export cannot follow faiss
         return (queries[:, None] - entries).square().sum(-1).topk(k, largest=False).indices
     if sys.platform != "linux":  # faiss's OpenMP runtime clashes with torch's
         return torch.cdist(queries, entries).topk(k, largest=False).indices
