@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 from commands import NGU, Command, Training
-from helpers import SUPPORT, TINY, sets
+from helpers import EXAMPLES, SUPPORT, TINY, sets
 
 pytestmark = pytest.mark.cluster
 
@@ -43,13 +43,15 @@ def test_a_worker_with_no_shared_disk_gets_the_users_module_and_comes_back_after
     (user := tmp_path / "user").mkdir()
     (user / "mine.py").write_text("import gymnasium\ngymnasium.register('Mine-v0', 'parts:Recall')")
     shutil.copy(SUPPORT / "toys.py", user / "parts.py")
+    for example in EXAMPLES.glob("*.py"):
+        shutil.copy(example, user)
 
     def on(machine, name, *prefix):
         strace = f"strace -f --seccomp-bpf -e trace=connect,sendto -e signal=none -s0 -o {tmp_path / name}.trace"
         return ["ip", "netns", "exec", machine, *prefix, *strace.split(), *NGU]
 
     hide = ["sh", "-c", f'mount -t tmpfs none {user} && exec "$@"', "sh"]  # `ip netns exec` keeps mounts private
-    options = ["mine:Mine-v0", "--address", HEAD, *sets(*TINY)]
+    options = ["mine:Mine-v0", "--address", HEAD, "--agent", "sarsa:Sarsa", *sets(*TINY, "network.encoder=gated:build")]
     with (
         Command(tmp_path / "head.log", *on(machines[0], "head"), "head", HEAD),
         Command(tmp_path / "worker.log", *on(machines[1], "worker", *hide), "worker", HEAD, "--actors", 1) as worker,
