@@ -17,14 +17,14 @@ from ..tracking.health.evidence import Evidence
 from ..tracking.kept import Kept
 from ..tracking.logs import Logs
 from ..tracking.metrics import Tracker
-from .capacity import UNMEASURED, Room
-from .child import Link
 from .driver import Driver
 from .judge import Judge
-from .rescue import rescue
-from .restarts import MAX_DEATHS, Lost, RestartLimit
 from .roles import Launch, Roles
+from .startup.capacity import UNMEASURED, Room
 from .status import Status
+from .supervision.child import Link
+from .supervision.rescue import rescue
+from .supervision.restarts import MAX_DEATHS, Lost, RestartLimit
 from .weights.channel import WeightChannel
 
 OpenRoles = Callable[[Launch], AbstractContextManager[Roles]]

@@ -14,7 +14,7 @@ from ..config.settings import Settings
 from ..envs.make import Probe
 from ..replay.service import ReplayState, ReplayStats, Segment
 from ..tracking.checkpoints import Checkpoint
-from .capacity import UNMEASURED, Room
+from .startup.capacity import UNMEASURED, Room
 from .weights.channel import WeightChannel
 
 

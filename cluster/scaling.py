@@ -9,8 +9,8 @@ import psutil
 
 from ..config.errors import BadInput
 from ..tracking.folder import LIVE_STATES, RunFolder
-from .capacity import ACTOR_BYTES, too_many
 from .limits import cores, free_memory
+from .startup.capacity import ACTOR_BYTES, too_many
 
 
 def scale(run: Path, actors: int, warn: Callable[[str], None]) -> None:

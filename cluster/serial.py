@@ -20,8 +20,8 @@ from ..replay.sequence import Parcel
 from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment, no_replay
 from ..tracking.checkpoints import Checkpoint
 from .machine import use_threads
-from .restarts import CALM_AFTER_ERROR, RestartLimit
 from .roles import Dashboard, Launch, Process, Reached, Trial
+from .supervision.restarts import CALM_AFTER_ERROR, RestartLimit
 from .weights.channel import Publisher, WeightStore, patient_fetch
 
 EXAM_STEPS = 256  # at a time, so that the driver stays in touch

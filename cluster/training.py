@@ -20,21 +20,21 @@ from ..tracking.checkpoints import Checkpoints
 from ..tracking.folder import LIVE_STATES, RunFolder
 from ..tracking.relay import Relay
 from ..tracking.services import SERVICES
-from .amendments import record_changes, resumed
-from .capacity import require_room
-from .child import Link, run_in_child
-from .interruption import Interruption
 from .job import Job
 from .limits import cores
 from .listeners import Callbacks, Listeners
 from .machine import check_device, check_memory, check_scenes, check_weights
-from .parent import inheritance_due, require_parent, spaces_like
 from .ray.address import HeadAddress, NoHead
 from .ray.hosting import ray_roles
 from .ray.user_code import user_modules
-from .restarts import Lost
 from .roles import Launch, Roles
+from .startup.amendments import record_changes, resumed
+from .startup.capacity import require_room
+from .startup.parent import inheritance_due, require_parent, spaces_like
 from .status import Status
+from .supervision.child import Link, run_in_child
+from .supervision.interruption import Interruption
+from .supervision.restarts import Lost
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -148,7 +148,7 @@ def try_out(settings: Settings) -> Probe:
         try_bonus(settings, probed.spec, probed.observations)
     network = settings.network
     if ":" in settings.learner.method or network.encoder != NetworkSettings().encoder or network.encoder_args:
-        from .trial import try_agent
+        from .startup.trial import try_agent
 
         try_agent(settings, probed)
     return probed

@@ -78,7 +78,7 @@ def _new(options: RunOptions) -> tuple[Settings, list[Layer]]:
 
 def _stored(run: Path, options: RunOptions) -> tuple[Settings, list[Layer]]:
     """The run's own options need not be repeated. Any that are given must be ones that a resume would accept."""
-    from ...cluster.amendments import resumed
+    from ...cluster.startup.amendments import resumed
     from ...envs.names import identify, is_atari
 
     folder, given = RunFolder(run), options.layers(err.print)

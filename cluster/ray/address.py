@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from ...config.errors import BadInput
-from ..restarts import Lost
+from ..supervision.restarts import Lost
 
 DEFAULT_PORT = 6379
 TRY_SECONDS = 1.0

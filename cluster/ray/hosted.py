@@ -13,9 +13,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ...agents.messages import Report
 from ...config.errors import BadInput, RunFailure
-from ..restarts import Lost
 from ..roles import Process
-from ..silence import Silence
+from ..supervision.restarts import Lost
+from ..supervision.silence import Silence
 from .membership import Membership
 from .pulse import Pulse
 from .workers.base import Worker

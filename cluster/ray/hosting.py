@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..restarts import Lost
 from ..roles import Launch, Roles
+from ..supervision.restarts import Lost
 from .address import HeadAddress
 from .local import local_ray
 from .remote import remote_ray

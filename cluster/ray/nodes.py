@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ...config.errors import BadInput
-from ..child import Link, run_in_child
-from ..interruption import Interruption
-from ..restarts import Lost
+from ..supervision.child import Link, run_in_child
+from ..supervision.interruption import Interruption
+from ..supervision.restarts import Lost
 from .address import HeadAddress
 from .environment import ENVIRONMENT, private_home, sigterm_kept_for_driver, variables
 from .pulse import Pulse

@@ -12,8 +12,8 @@ from ...agents.messages import Report
 from ...config.errors import EnvFailure
 from ...envs.guard import START_FACTOR
 from ..judge import MIN_EVALUATION_STEPS as MIN_EVALUATION_STEPS
-from ..restarts import CALM_AFTER_DEATH, CALM_AFTER_ERROR, MAX_DEATHS, Lost, RestartLimit
 from ..roles import Launch, Trial
+from ..supervision.restarts import CALM_AFTER_DEATH, CALM_AFTER_ERROR, MAX_DEATHS, Lost, RestartLimit
 from ..weights.channel import WeightChannel
 from .hosted import Hosted, Nodes
 from .placement import spread

@@ -8,7 +8,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from ..silence import Silence
+from ..supervision.silence import Silence
 
 QUIET_SECONDS = 1.5  # a process that was heard from within this time is left alone
 KNOCK_SECONDS = 3

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ...config.errors import BadInput
-from ..child import Link, run_in_child
 from ..limits import free_memory
-from ..restarts import Lost
 from ..roles import Dashboard
+from ..supervision.child import Link, run_in_child
+from ..supervision.restarts import Lost
 from .address import HeadAddress, NoHead, own_ip
 from .environment import ENVIRONMENT, OBJECT_STORE_BYTES, private_folder, sigterm_kept_for_driver, variables
 from .reaper import reaping

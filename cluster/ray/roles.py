@@ -17,9 +17,9 @@ from ...tracking.checkpoints import Checkpoint
 from ..judge import MIN_EVALUATION_STEPS
 from ..limits import cores
 from ..machine import actor_count, torch_has_gpu
-from ..restarts import Lost
 from ..roles import Dashboard, Launch, Process, Reached, Trial
-from ..silence import HURRY
+from ..supervision.restarts import Lost
+from ..supervision.silence import HURRY
 from .hosted import Call, Hosted, Nodes
 from .membership import Membership
 from .metrics import RayMetrics

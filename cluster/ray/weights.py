@@ -10,8 +10,8 @@ import ray
 from ray.exceptions import RayError
 
 from ...agents.messages import Weights
-from ..restarts import CALM_AFTER_DEATH, MAX_DEATHS, RestartLimit
-from ..silence import Silence
+from ..supervision.restarts import CALM_AFTER_DEATH, MAX_DEATHS, RestartLimit
+from ..supervision.silence import Silence
 from ..weights.channel import ChannelDown, WeightStore
 from .hosted import start
 

@@ -13,8 +13,8 @@ from typing import Any
 import tomli_w
 
 from ...cluster import training
-from ...cluster.interruption import Interruption
 from ...cluster.machine import check_device, check_memory, check_weights
+from ...cluster.supervision.interruption import Interruption
 from ...config.errors import BadInput, RunFailure
 from ...config.text import nest
 from ...tracking.checkpoints import Checkpoints

@@ -10,7 +10,8 @@ import pytest
 from helpers import TINY, sets, tiny
 from toys import Recall
 
-from ngu.cluster import capacity, scaling
+from ngu.cluster import scaling
+from ngu.cluster.startup import capacity
 from ngu.cluster.status import Status
 from ngu.envs.make import probe
 from ngu.tracking.folder import RunFolder

@@ -12,12 +12,13 @@ import psutil
 import pytest
 
 from ngu.agents.messages import Weights
-from ngu.cluster import child, limits, silence
-from ngu.cluster.child import Link, run_in_child
+from ngu.cluster import limits
 from ngu.cluster.ray import user_code
 from ngu.cluster.ray.address import HeadAddress
 from ngu.cluster.ray.placement import spread
-from ngu.cluster.restarts import Lost, RestartLimit
+from ngu.cluster.supervision import child, silence
+from ngu.cluster.supervision.child import Link, run_in_child
+from ngu.cluster.supervision.restarts import Lost, RestartLimit
 from ngu.cluster.weights import channel as weights
 from ngu.config.errors import BadInput, RunFailure
 from ngu.envs.names import identify

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from helpers import TINY, rows_of, sets
 
-from ngu.cluster.restarts import Lost
 from ngu.cluster.serial import SerialRoles
+from ngu.cluster.supervision.restarts import Lost
 from ngu.config.errors import EnvFailure, NotFinite
 from ngu.tracking.checkpoints import Checkpoints
 

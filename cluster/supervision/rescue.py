@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..config.errors import NotFinite
-from ..config.settings import Settings
-from ..replay.service import ReplayState, Segment
-from ..tracking.checkpoints import Checkpoints, Progress
-from ..tracking.metrics import Tracker
-from .roles import Roles
+from ...config.errors import NotFinite
+from ...config.settings import Settings
+from ...replay.service import ReplayState, Segment
+from ...tracking.checkpoints import Checkpoints, Progress
+from ...tracking.metrics import Tracker
+from ..roles import Roles
 
 
 class Rescued(NamedTuple):

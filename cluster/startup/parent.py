@@ -8,21 +8,21 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..agents.messages import LearnerState, Weights
-from ..config.errors import BadInput
-from ..config.settings import Settings
-from ..config.spaces import UNRECORDED, Part, Spaces
-from ..config.text import flatten
-from ..envs.make import Probe, probe
-from ..replay.service import Replay, no_replay
-from ..tracking.checkpoints import Checkpoints, Progress
-from ..tracking.folder import RunFolder
-from ..tracking.kept import pick_weights
+from ...agents.messages import LearnerState, Weights
+from ...config.errors import BadInput
+from ...config.settings import Settings
+from ...config.spaces import UNRECORDED, Part, Spaces
+from ...config.text import flatten
+from ...envs.make import Probe, probe
+from ...replay.service import Replay, no_replay
+from ...tracking.checkpoints import Checkpoints, Progress
+from ...tracking.folder import RunFolder
+from ...tracking.kept import pick_weights
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from ..agents.agent import Agent
+    from ...agents.agent import Agent
 
 Tell = Callable[[str], None]
 
@@ -38,7 +38,7 @@ class Inheritance:
 
     def save(self, checkpoints: Checkpoints, settings: Settings) -> None:
         """As a checkpoint at frame 0, after which the run no longer needs its parent."""
-        from ..agents.agent import dump_tensors
+        from ...agents.agent import dump_tensors
 
         replay = Replay(settings, settings.seed).snapshot(0) if settings.has_replay else no_replay()
         learner = LearnerState(Weights(0, self.weights), dump_tensors({}))
@@ -94,7 +94,7 @@ def inherit(parent: Path, which: int | str, settings: Settings, probed: Probe, t
     import safetensors.torch
     import torch
 
-    from ..agents.agent import Agent
+    from ...agents.agent import Agent
 
     theirs = RunFolder(parent).settings()
     saved, picked = pick_weights(parent, which, tell, "--init-checkpoint")

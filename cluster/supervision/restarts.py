@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ..config.errors import RunFailure
+from ...config.errors import RunFailure
 
 MAX_DEATHS = 10
 # Seconds of good work after which a player's earlier failures are forgiven.

@@ -4,14 +4,14 @@ import traceback
 
 import numpy as np
 
-from ..actors.actor import Actor
-from ..agents.messages import Gradients
-from ..config.errors import BadInput, RunFailure
-from ..config.settings import Settings
-from ..envs.make import Probe
-from ..envs.seeds import PROBE_SLOT, env_seeds
-from ..learner.learner import Learner
-from ..replay.service import Sample
+from ...actors.actor import Actor
+from ...agents.messages import Gradients
+from ...config.errors import BadInput, RunFailure
+from ...config.settings import Settings
+from ...envs.make import Probe
+from ...envs.seeds import PROBE_SLOT, env_seeds
+from ...learner.learner import Learner
+from ...replay.service import Sample
 
 TRIAL_ENVS = 2
 

@@ -20,7 +20,7 @@ from typing import Any
 
 import psutil
 
-from ..config.errors import BadInput, RunFailure
+from ...config.errors import BadInput, RunFailure
 from .restarts import Lost
 from .silence import FROZEN_SECONDS, Silence
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import psutil
 
-from ..config.errors import BadInput, EnvFailure
-from ..config.settings import MAX_ACTORS, Settings
-from ..config.spec import EnvSpec
-from ..envs.guard import START_FACTOR, guarded
-from ..envs.make import Probe, make_envs
-from ..envs.names import is_atari
-from ..envs.seeds import PROBE_SLOT, env_seeds
-from .limits import free_memory
-from .machine import learning_bytes
+from ...config.errors import BadInput, EnvFailure
+from ...config.settings import MAX_ACTORS, Settings
+from ...config.spec import EnvSpec
+from ...envs.guard import START_FACTOR, guarded
+from ...envs.make import Probe, make_envs
+from ...envs.names import is_atari
+from ...envs.seeds import PROBE_SLOT, env_seeds
+from ..limits import free_memory
+from ..machine import learning_bytes
 
 ACTOR_BYTES = 250_000_000  # the least that an actor's process takes
 RAY_BYTES = 1_500_000_000  # Ray itself, and the processes of the learner, replay and the evaluator
@@ -82,7 +82,7 @@ def _resident() -> int:
 
 def _agent_bytes(settings: Settings, spec: EnvSpec) -> int:
     """Its weights, and the arrays of its episodic memories once they are full."""
-    from ..agents.agent import Agent
+    from ...agents.agent import Agent
 
     agent = Agent(settings, spec)
     agent.bonus.scorer(1)  # what this imports is not an actor's own

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ..config.changes import PACE, Change, safe_keys, with_changes
-from ..config.errors import AnotherExperiment
-from ..config.resolve import ADJUSTABLE, resume, validate
-from ..config.settings import Settings
-from ..config.text import flatten, nest
-from ..envs.names import identify
-from ..tracking.checkpoints import Checkpoints
-from ..tracking.folder import RunFolder
+from ...config.changes import PACE, Change, safe_keys, with_changes
+from ...config.errors import AnotherExperiment
+from ...config.resolve import ADJUSTABLE, resume, validate
+from ...config.settings import Settings
+from ...config.text import flatten, nest
+from ...envs.names import identify
+from ...tracking.checkpoints import Checkpoints
+from ...tracking.folder import RunFolder
 
 
 def resumed(

@@ -1,0 +1,1 @@
+"""Signals, deadlines, restarts, and saving what is left after a fault."""
