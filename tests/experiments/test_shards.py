@@ -85,6 +85,9 @@ def test_an_array_fills_one_folder_and_a_wider_grid_adds_only_what_is_new(tmp_pa
     Path("s.toml").write_text(STUDY + "[1e-2, 1e-4, 1e-3]")
     said = []
     files = api.report(api.study("s.toml", serial=True, tell=said.append))
-    assert said == ["Finished: CartPole-v1-dqn-learner.learning_rate_0.01-seed0"]
+    assert said == [
+        "Warning: dqn never reads bonus.width, because it has no bonus.",
+        "Finished: CartPole-v1-dqn-learner.learning_rate_0.01-seed0",
+    ]
     assert [contents(run) == held for run, held in before.items()] == [True, True]
     assert len((files / "scores.csv").read_text().splitlines()) == 1 + 3
