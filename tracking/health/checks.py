@@ -19,6 +19,7 @@ ONE_ACTION_SHARE = 0.99
 MIN_UPDATES = 50
 REWARDLESS_FRAMES, REWARDLESS_EPISODES = 1_000_000, 1000
 ENDED_SHARE = 0.05  # of those, once the run has used up its frames
+ATARI_PATIENCE = 3  # times those. A sound run has needed 1.2M frames for Montezuma's first key
 CONSTANT_SPREAD = 0.01  # of the bonus's mean
 DROWNING = 20  # times the largest reward
 CHANCE_MARGIN = 0.01
@@ -75,7 +76,7 @@ def no_reward(run: Evidence) -> Finding:
     s, frames = run.settings, run.now("frames")
     if _largest_reward(run) or "first_reward_frames" in run.first or "coverage" in run.first or not run.now("updates"):
         return None
-    share = ENDED_SHARE if frames >= s.frames and not s.protocol else 1  # only Atari has one
+    share = ATARI_PATIENCE if s.protocol else ENDED_SHARE if frames >= s.frames else 1  # only Atari has a protocol
     if frames < share * REWARDLESS_FRAMES and run.episodes < share * REWARDLESS_EPISODES:
         return None
     evidence = f"No reward has been seen in {frames:,.0f} frames and {run.episodes:,} episodes."
