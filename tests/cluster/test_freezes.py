@@ -14,7 +14,7 @@ from ngu.tracking.checkpoints import Checkpoints
 
 pytestmark = pytest.mark.cluster
 
-SHORT = "from ngu.cluster import silence; silence.FROZEN_SECONDS = 6; silence.HURRY = 1"
+SHORT = "from ngu.cluster.supervision import silence; silence.FROZEN_SECONDS = 6; silence.HURRY = 1"
 IMPATIENT = [sys.executable, "-c", f"{SHORT}; from ngu.cli.main import main; main()"]
 
 
