@@ -68,7 +68,8 @@ class Agent(nn.Module, OldAgent):
 def dump_tensors(tensors: dict[str, torch.Tensor]) -> bytes:
     """Each is copied, since safetensors refuses two names for one tensor, and a user's bonus may have them."""
     whole = torch.contiguous_format
-    return safetensors.torch.save({name: tensor.clone(memory_format=whole) for name, tensor in tensors.items()})
+    copies = {name: tensor.to(CPU, memory_format=whole, copy=True) for name, tensor in tensors.items()}
+    return safetensors.torch.save(copies)
 
 
 def load_parts(blob: bytes) -> dict[str, dict[str, torch.Tensor]]:

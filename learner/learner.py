@@ -11,6 +11,7 @@ from torch import Tensor
 from ..agents.agent import Agent, dump_tensors, load_parts
 from ..agents.batch import Batch
 from ..agents.messages import Gradients, LearnerReport, LearnerState, Weights
+from ..config.device import choose_device
 from ..config.errors import NotFinite
 from ..config.settings import Settings
 from ..config.spec import EnvSpec
@@ -27,8 +28,8 @@ MIN_HALVED = 250_000  # values in a matrix
 
 class Learner:
     def __init__(self, settings: Settings, spec: EnvSpec, seed: int) -> None:
-        cuda = settings.device == "cuda" or (settings.device == "auto" and torch.cuda.is_available())
-        self.device = torch.device("cuda" if cuda else "cpu")
+        self.chosen = choose_device(settings.device)
+        self.device = torch.device(self.chosen.type)
         self.agent = Agent(settings, spec, self.device)
         self.updates = 0
         self._settings = settings.learner
@@ -42,7 +43,9 @@ class Learner:
         self._reported = 0
         self._shortcuts = settings.network.shortcuts
         self._staging = (
-            Staging(settings, spec, self.device) if cuda and self._shortcuts and self.loss.capturable else None
+            Staging(settings, spec, self.device)
+            if self.chosen.is_gpu and self._shortcuts and self.loss.capturable
+            else None
         )
         self._run_step = self._prepare_step()
 

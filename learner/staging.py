@@ -20,7 +20,7 @@ class Staging:
         self._codecs = [SequenceCodec(settings, spec) for _ in range(DECODERS)]
         self._pool = ThreadPoolExecutor(DECODERS, "decode")
         self._device, self._dtype = device, getattr(torch, spec.dtype)
-        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self._stream = torch.cuda.Stream(device) if device.type != "cpu" else None
 
     def open(self, sample: Sample) -> Batch:
         """Returns when the batch is whole on the device. Only the calling thread waits for that."""

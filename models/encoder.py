@@ -117,7 +117,7 @@ def _convolutions(stack: nn.Sequential) -> list[nn.Conv2d]:
 
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
+    if device.type != "cpu":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

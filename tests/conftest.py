@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 import redis
+import standin
 import torch
 from helpers import wait_for
 
@@ -27,6 +28,13 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def gpu():
+    """The stand-in device, which `device=cuda` and `device=auto` then choose."""
+    with standin.plugged_in() as counters:
+        yield counters
 
 
 @dataclass
