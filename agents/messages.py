@@ -7,6 +7,8 @@ from statistics import fmean
 
 import numpy as np
 
+from ..config.device import Device
+
 
 @dataclass(frozen=True)
 class Weights:
@@ -57,6 +59,7 @@ class LearnerReport:
     waiting: bool = False  # for the actors, for much of the time
     counts: dict[str, int] = field(default_factory=dict)  # of the updates in each sum; by default all the new ones
     busy_seconds: float = 0.0  # that the new updates took
+    device: Device | None = None
 
 
 @dataclass

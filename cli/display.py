@@ -25,6 +25,7 @@ def console(*, stderr: bool = False) -> Console:
 def facts(status: Mapping[str, Any]) -> dict[str, str]:
     shown = {
         "state": status["state"],
+        "device": status.get("device"),
         "frames": f"{status['frames']:,} of {status['frames_target']:,} ({status['frames_per_second']:,.0f}/s)",
         "updates": f"{status['updates']:,} ({status['updates_per_second']:.1f}/s)",
         "replay": f"{status['replay_steps']:,} steps in {status['replay_bytes'] / 1e6:,.0f} MB",

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..config.device import Device
 from ..config.errors import NotFinite, RunFailure
 from ..config.settings import Settings
 from ..envs.make import Probe
@@ -46,6 +47,7 @@ class Job:
     _losses: RestartLimit = field(default_factory=lambda: RestartLimit(MAX_DEATHS))
     room: Room = UNMEASURED
     frames_seen: int = 0  # in the latest status
+    device: Device | None = None  # the learner's, once that is known
 
     @property
     def progress(self) -> Progress:
@@ -59,7 +61,7 @@ class Job:
         return self._completed(replace(status, first_reward_frames=self.progress.first_reward_frames, max_actors=most))
 
     def _completed(self, status: Status) -> Status:
-        room = self.room
+        room, status = self.room, replace(status, device=self.device and self.device.type)
         return replace(status, restarts=self.restarts, actor_bytes=room.actor_bytes, shared_cluster=room.shared)
 
     def over(self, link: Link) -> bool:
@@ -74,7 +76,7 @@ class Job:
 
         settings = self.settings.model_copy(update={"actors": self._actors()})
         launch = Launch(settings, self.probe, self.saved, self._take_seeds, self.channel, link.tell, restarted)
-        with open_roles(replace(launch, stopping=link.stopping, room=self.room)) as roles:
+        with open_roles(replace(launch, stopping=link.stopping, room=self.room, device=self.device)) as roles:
             if roles.dashboard:
                 link.tell(f"Ray dashboard: {roles.dashboard}")
             try:
@@ -120,6 +122,7 @@ class Job:
 
         def publish(status: Status) -> None:
             nonlocal latest
+            self._hear_of(tracker.device, link)
             latest, self.frames_seen = self._completed(status), status.frames
             link.show(latest)
 
@@ -150,6 +153,12 @@ class Job:
                 if not saved.learning:
                     raise RunFailure(f"{error} {saved.words}") from None
                 link.tell(f"{error} {saved.words}")
+
+    def _hear_of(self, device: Device | None, link: Link) -> None:
+        """The learner's own word counts: on a cluster it may start, or start again, on any node."""
+        if device and (self.device is None or device.type != self.device.type):
+            self.device = device
+            link.tell(device.warning or f"The learner's device is {device}.")
 
     def _actors(self) -> int:
         wanted = self.folder.requested_actors() or self.settings.actors

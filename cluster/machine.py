@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 
+from ..config.device import choose_device
 from ..config.errors import BadInput
 from ..config.settings import Settings
 from ..envs.make import Probe
@@ -49,17 +50,13 @@ def _keep_freed_memory() -> None:
 
 
 def torch_has_gpu() -> bool:
-    import torch
-
-    return torch.cuda.is_available()
+    return choose_device("auto").is_gpu
 
 
 def check_device(settings: Settings) -> None:
-    if settings.device == "cuda" and not torch_has_gpu():
-        raise BadInput(
-            "--device cuda needs a GPU, and torch finds none. "
-            "Use --device cpu, or install a CUDA build of torch on a machine that has one."
-        )
+    """Refuse a GPU that this machine cannot give."""
+    if settings.device == "cuda":
+        choose_device(settings.device)
 
 
 def check_memory(settings: Settings, probe: Probe) -> None:

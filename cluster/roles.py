@@ -10,6 +10,7 @@ import numpy as np
 
 from ..agents.exploration.bandit import Advice
 from ..agents.messages import LearnerState, Report, Weights
+from ..config.device import Device
 from ..config.settings import Settings
 from ..envs.make import Probe
 from ..replay.service import ReplayState, ReplayStats, Segment
@@ -31,6 +32,7 @@ class Launch:
     restarted: Callable[[str], None] = print  # hears of each restart, with its cause
     stopping: Callable[[], bool] = lambda: False  # whether the run has been told to stop
     room: Room = UNMEASURED
+    device: Device | None = None  # the learner's; None where a cluster has yet to place it
 
     @property
     def bonus_statistics(self) -> dict[str, float]:

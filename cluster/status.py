@@ -55,6 +55,7 @@ class Status:
     best_frames: int | None = None
     warnings: list[HealthWarning] = field(default_factory=list)
     best_cut: int | None = None
+    device: str | None = None
 
     def as_dict(self) -> dict:
         return asdict(self)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..config.device import choose_device
 from ..config.errors import BadInput, RunFailure
 from ..config.extras import require_extra
 from ..config.settings import NetworkSettings, Settings
@@ -23,7 +24,7 @@ from ..tracking.services import SERVICES
 from .job import Job
 from .limits import cores
 from .listeners import Callbacks, Listeners
-from .machine import check_device, check_memory, check_scenes, check_weights
+from .machine import check_memory, check_scenes, check_weights
 from .ray.address import HeadAddress, NoHead
 from .ray.hosting import ray_roles
 from .ray.user_code import user_modules
@@ -64,7 +65,7 @@ def train(
 ) -> int | None:
     """Start or resume a run. `chosen` names the settings that the user gave. Returns the signal that stopped it.
 
-    `warn` hears of changes that have no effect. Without it, `tell` does.
+    `warn` hears of changes that have no effect, and of a GPU that cannot be used. Without it, `tell` does.
     """
     started = time.monotonic()
     folder = RunFolder(invocation.run_dir)
@@ -77,8 +78,8 @@ def train(
     head = None if invocation.address is None else HeadAddress.parse(invocation.address)
     if head and invocation.serial:
         raise BadInput("--serial runs without Ray, so it cannot use --address. Leave one out.")
-    if not head:  # a cluster's GPU may be on another node
-        check_device(settings)
+    # A cluster's GPU may be on another node, and then only the learner can tell.
+    device = None if head and settings.device != "cpu" else choose_device(settings.device)
     probed = try_out(settings)
     if invocation.init_from and probed.spaces and settings.spaces is None:
         spaces = spaces_like(invocation.init_from, settings, probed.spaces)
@@ -105,7 +106,7 @@ def train(
         before = folder.last_status()
         restarts = before.get("restarts", 0) + (before.get("state") in LIVE_STATES)
         job = Job(settings, probed, folder, checkpoints, checkpoints.latest(tell), channel, started, deadline, restarts)
-        job.room = room
+        job.room, job.device = room, device
         if job.progress.frames >= settings.frames:
             # It may have been killed just after its last save, its status may be lost, or --frames may have fallen.
             finished = before.get("state") == "finished"
@@ -122,7 +123,10 @@ def train(
             job.saved = checkpoints.previous
         folder.clear_requests()
         beginning = f"Resuming at frame {job.progress.frames:,}" if job.progress.frames else "Starting"
-        tell(f"{beginning}: {settings.env}, agent {settings.agent}, size {settings.size}, in {folder.path}")
+        what = f"{settings.env}, agent {settings.agent}, size {settings.size}, device {device or settings.device}"
+        tell(f"{beginning}: {what}, in {folder.path}")
+        if device and device.warning:
+            (warn or tell)(device.warning)
         if settings.wrappers:
             tell(f"Wrappers: {', '.join(settings.wrappers)}")
         tell(summary(settings, probed.spec, probed.spaces))

@@ -130,17 +130,18 @@ def _bfloat16() -> Finding:
 def _gpu() -> Finding:
     import torch
 
-    if torch.cuda.is_available():
-        try:
-            torch.ones(2, device="cuda").sum().item()
-        except RuntimeError as error:
-            return Finding("fault", str(error), "Install a build of torch for this GPU, or train with --device cpu.")
-        return Finding("ok", torch.cuda.get_device_name())
-    if not shutil.which("nvidia-smi"):
+    from ..config.device import choose_device
+
+    device = choose_device("auto")
+    if device.fault:
+        return Finding("note", f"there is one, but {device.fault.cause}", device.fault.fix)
+    if not device.is_gpu:
         return Finding("note", "none, so the learner uses the CPU", "None is needed at size small.")
-    if torch.version.cuda is None:
-        return Finding("note", "there is a driver, but torch is a CPU build", "Install a CUDA build of torch.")
-    return Finding("note", "torch cannot reach it", "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or update the driver.")
+    try:
+        torch.ones(2, device=device.type).sum().item()
+    except RuntimeError as error:
+        return Finding("fault", str(error), "Install a build of torch for this GPU, or train with --device cpu.")
+    return Finding("ok", device.model)
 
 
 def _environment(env: str, env_args: dict[str, Any]) -> Finding:

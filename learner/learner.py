@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from ..agents.agent import Agent, dump_tensors, load_parts
 from ..agents.batch import Batch
 from ..agents.messages import Gradients, LearnerReport, LearnerState, Weights
-from ..config.device import choose_device
+from ..config.device import choose_device, gpu_memory_explained
 from ..config.errors import NotFinite
 from ..config.settings import Settings
 from ..config.spec import EnvSpec
@@ -30,14 +31,16 @@ class Learner:
     def __init__(self, settings: Settings, spec: EnvSpec, seed: int) -> None:
         self.chosen = choose_device(settings.device)
         self.device = torch.device(self.chosen.type)
-        self.agent = Agent(settings, spec, self.device)
         self.updates = 0
         self._settings = settings.learner
         self._codec = SequenceCodec(settings, spec)
-        self._noise = torch.Generator(self.device).manual_seed(seed)
-        self.loss = self.agent.algorithm.loss(self.agent, self._noise)
-        self._optimisers = Optimisers(self.agent, self.loss.optimisers())
-        self._average = Average(self.agent, settings.learner.average_updates)
+        self._memory_explained = partial(gpu_memory_explained, settings)
+        with self._memory_explained():
+            self.agent = Agent(settings, spec, self.device)
+            self._noise = torch.Generator(self.device).manual_seed(seed)
+            self.loss = self.agent.algorithm.loss(self.agent, self._noise)
+            self._optimisers = Optimisers(self.agent, self.loss.optimisers())
+            self._average = Average(self.agent, settings.learner.average_updates)
         self._sums: dict[str, Tensor] = {}
         self._counts: Counter[str] = Counter()
         self._reported = 0
@@ -57,33 +60,41 @@ class Learner:
 
     def begin(self, state: LearnerState | None, observations: np.ndarray) -> None:
         """Continue from `state`, or else start the whitening from observations [n, spec.size]."""
-        if state is None:
-            self.agent.inputs.update(self.agent.inputs(torch.tensor(observations, device=self.device)))
-        else:
-            self.restore(state)
+        with self._memory_explained():
+            if state is None:
+                self.agent.inputs.update(self.agent.inputs(torch.tensor(observations, device=self.device)))
+            else:
+                self.restore(state)
 
     def open(self, sample: Sample) -> Batch:
         """Decompress a sample onto the device. One other thread may call this while `update` runs."""
-        if self._staging is not None:
-            return self._staging.open(sample)
+        with self._memory_explained():
+            return self._open_plainly(sample) if self._staging is None else self._staging.open(sample)
+
+    def _open_plainly(self, sample: Sample) -> Batch:
         batch, size = Batch.of(self._codec.open(sample.blobs), sample.weights, self.device), len(sample.blobs)
         parts = (sample.fresh[start : start + size] for start in range(0, len(sample.fresh), size))
         fresh = tuple(Batch.of(self._codec.open(part), np.ones(len(part), np.float32), self.device) for part in parts)
         return replace(batch, fresh=fresh)
 
-    def update(self, batch: Batch) -> np.ndarray:
-        """Take one step. Returns the sequences' new priorities, [B]."""
-        priorities, logged = self._run_step(batch)
-        if self.device.type != "cpu":  # too late for the weights, but nothing has published or saved them
-            self._require_finite(logged)
+    def update(self, batch: Batch, meanwhile: Callable[[], object] = lambda: None) -> np.ndarray:
+        """Take one step. Returns the sequences' new priorities, [B]. `meanwhile` is called while a GPU computes."""
+        with self._memory_explained():
+            priorities, logged = self._run_step(batch)
+        meanwhile()
+        if self.chosen.is_gpu:  # the one wait for the device
+            priorities, figures = torch.cat([priorities, _joined(logged)]).cpu().tensor_split([len(priorities)])
+            if not figures.isfinite().all():  # too late for the weights, but nothing has published or saved them
+                self._require_finite(logged)
         self._count(logged)
-        return priorities.cpu().numpy()
+        return priorities.numpy()
 
     def apply(self, gradients: Gradients) -> Weights:
         """Take one step along an actor's gradients, however old. Returns the weights for its next rollout."""
-        logged = self.loss.receive(gradients.blob) | self._optimisers.clip()
-        self._require_finite(logged)
-        self._optimisers.step()
+        with self._memory_explained("actor.envs"):
+            logged = self.loss.receive(gradients.blob) | self._optimisers.clip()
+            self._require_finite(logged)
+            self._optimisers.step()
         self._count(logged | {"gradient_staleness": torch.tensor(max(self.updates - gradients.version, 0.0))})
         return self.broadcast()
 
@@ -105,7 +116,7 @@ class Learner:
         return priorities, logged
 
     def _require_finite(self, logged: dict[str, Tensor]) -> None:
-        if not torch.cat([value.flatten() for value in logged.values()]).isfinite().all():
+        if not _joined(logged).isfinite().all():
             names = ", ".join(name for name, value in logged.items() if not value.isfinite().all())
             raise NotFinite(
                 f"{names} became NaN or infinite in update {self.updates + 1}. "
@@ -141,7 +152,7 @@ class Learner:
         }
         report = LearnerReport(self.updates, self.updates - self._reported, sums, sigma_bar, counts=dict(self._counts))
         self._sums, self._counts, self._reported = {}, Counter(), self.updates
-        return report
+        return replace(report, device=self.chosen)
 
     def state(self) -> LearnerState:
         """Its weights, which `ngu eval` plays, are the averaged ones."""
@@ -171,3 +182,7 @@ class Learner:
                 module.load_state_dict(self.agent.q.state_dict())
         if self.device.type in parts["noise"]:  # a run may move between CPU and GPU, whose generators differ
             self._noise.set_state(parts["noise"][self.device.type])
+
+
+def _joined(logged: dict[str, Tensor]) -> Tensor:
+    return torch.cat([value.flatten() for value in logged.values()])

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..agents.exploration.bandit import advise
 from ..agents.messages import LearnerReport, PlayReport, Report
+from ..config.device import Device
 from ..config.settings import Settings
 from .checkpoints import Progress
 from .health import HealthWarning, diagnose
@@ -50,6 +51,7 @@ class Tracker:
         self.last_metrics: dict[str, float] = {}
         self.staleness: deque[int] = deque(maxlen=RECENT_REPORTS)  # in updates, of the weights that actors play with
         self.best: Evaluation | None = None
+        self.device: Device | None = None  # that the learner last reported
         self.evidence: Evidence | None = None  # for warnings; it is given each new row
         self._busy, self._busy_since = 0.0, None  # the learner's seconds of work, and since when
         self._open_window()
@@ -87,7 +89,7 @@ class Tracker:
     def add(self, report: Report) -> None:
         if isinstance(report, LearnerReport):
             self._progress.updates = report.updates
-            self._latest = report.latest
+            self._latest, self.device = report.latest, report.device
             if self._busy_since is not None:
                 self._busy += report.busy_seconds
             elif report.busy_seconds:

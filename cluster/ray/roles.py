@@ -16,7 +16,7 @@ from ...replay.service import ReplayState, ReplayStats, Segment, no_replay
 from ...tracking.checkpoints import Checkpoint
 from ..judge import MIN_EVALUATION_STEPS
 from ..limits import cores
-from ..machine import actor_count, torch_has_gpu
+from ..machine import actor_count
 from ..roles import Dashboard, Launch, Process, Reached, Trial
 from ..supervision.restarts import Lost
 from ..supervision.silence import HURRY
@@ -47,7 +47,7 @@ class RayRoles:
         self._cluster = Membership(str(ray.get_runtime_context().gcs_address))
         settings, self._nodes = launch.settings, Nodes.of(self._cluster)
         self._takes_gpu = self._finds_gpu()
-        gpu = settings.device == "cuda" or (self._takes_gpu and not shared and torch_has_gpu())
+        gpu = settings.device == "cuda" or bool(launch.device and launch.device.is_gpu)
         self._local_actors = actor_count(settings, gpu=gpu)
         self._store, channel = None, launch.channel
         if channel is None:

@@ -10,7 +10,7 @@ import ray
 from ....agents.messages import Gradients, LearnerReport, LearnerState, Weights
 from ....config.settings import Settings
 from ....envs.make import Probe
-from ...machine import check_device, learner_threads, use_threads
+from ...machine import learner_threads, use_threads
 from ...weights.channel import Publisher, WeightChannel
 from .base import SLICE_SECONDS, WAITING_SECONDS, Worker
 
@@ -45,9 +45,8 @@ class LearnerWorker(Worker):
     def _learner(self) -> "Learner":
         from ....learner.learner import Learner
 
-        check_device(self._settings)
         learner = Learner(self._settings, self._probe.spec, self._seed)
-        use_threads(self._threads or learner_threads(self._settings, gpu=learner.device.type == "cuda"))
+        use_threads(self._threads or learner_threads(self._settings, gpu=learner.chosen.is_gpu))
         learner.begin(self._state, self._probe.observations)
         self._state = None
         return learner
