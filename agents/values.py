@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ..config.settings import Settings
 from . import returns
 from .batch import Rows
+from .outliers import GAP, Richest, signatures
 
 
 class Values(nn.Module):
@@ -21,25 +22,35 @@ class Values(nn.Module):
         self._max_share = settings.replay.priority_max_share
         self._mixtures, self._parts = settings.value_shape
         self.register_buffer("largest_reward", torch.zeros(()), persistent=self._settings.reward_size > 0)
+        memory = self._settings.reward_size and self._settings.reward_memory
+        self.richest = Richest(self._settings.reward_memory) if memory else None
         self.rescale: Callable[[Tensor], Tensor] = returns.rescale if self._settings.rescale_values else torch.clone
         self.unscale: Callable[[Tensor], Tensor] = returns.unscale if self._settings.rescale_values else torch.clone
 
     def normalise(self, rows: Rows, *, learn: bool = False) -> Rows:
         """Rows [T, B] with their rewards scaled so that the richest sequence yet seen holds `reward_size` in all.
 
-        Only the learner learns the scale. Meanwhile a richer sequence is its own measure.
+        Only the learner learns the scale. Meanwhile a richer sequence is its own measure. With
+        `reward_memory`, an outlier leaves the scale alone, and holds `GAP` times as much.
         """
         if not self._settings.reward_size:
             return rows
         if learn:
-            self.learn_scale(rows.reward)
+            self.learn_scale(rows.reward, None if self.richest is None else signatures(rows))
         total = _richness(rows.reward)
-        share = torch.where(total == 0, 0, rows.reward / total.clamp(min=self.largest_reward))
+        measure = total.clamp(min=self.largest_reward)
+        if self.richest is not None:
+            measure = torch.where((total > GAP * self.largest_reward) & (self.largest_reward > 0), total / GAP, measure)
+        share = torch.where(total == 0, 0, rows.reward / measure)
         return rows._replace(reward=share * self._settings.reward_size)
 
-    def learn_scale(self, reward: Tensor) -> None:
-        """Take note of rewards [T, B]."""
-        self.largest_reward.clamp_(min=_richness(reward).amax())
+    def learn_scale(self, reward: Tensor, signature: Tensor | None = None) -> None:
+        """Take note of rewards [T, B]. Sequences that may have been seen before need a `signature` [B]."""
+        if self.richest is None:
+            self.largest_reward.clamp_(min=_richness(reward).amax())
+        else:
+            self.richest.add(_richness(reward), signature)
+            self.largest_reward.copy_(self.richest.scale(self.largest_reward))
 
     def preferences(self, q: Tensor, mixture: Tensor) -> Tensor:
         """What mixtures [N] are greedy on, [N, A], given the network's outputs [N, ...]."""

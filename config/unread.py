@@ -60,6 +60,8 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread(f"{sampling} learner.batch_size", "it has no replay")
     if not s.replay.priority_exponent:
         yield Unread("replay.priority_max_share replay.importance_exponent", "replay.priority_exponent is 0")
+    if not s.learner.reward_size:
+        yield Unread("learner.reward_memory", "learner.reward_size is 0")
     if not s.evaluator.share:
         yield Unread("evaluator.episodes evaluator.patience", "evaluator.share is 0")
     if not s.tracking.keep_frames:

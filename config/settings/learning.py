@@ -73,6 +73,8 @@ class LearnerSettings(Section):
     """Learn about the square root of each value, so that large and small rewards both fit."""
     reward_size: Annotated[float, Field(ge=0, le=1e6)] = 0.0
     """Scale rewards so that the richest sequence yet seen holds this much. 0 leaves them raw."""
+    reward_memory: Annotated[Count, Field(ge=0)] = 0
+    """That scale ignores rewards that were outliers over this many rewarded updates. At 0 it never falls."""
     reward_factor: Annotated[float, Field(gt=0)] = 1.0
     """Multiplies the rewards that the agent learns from. Scores stay as the environment pays them."""
     action_gap: Annotated[float, Field(ge=0, lt=1)] = 0.0

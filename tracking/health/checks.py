@@ -169,7 +169,7 @@ def _largest_reward(run: Evidence) -> float:
     """For one step, on the scale that the learner sees. For older runs a whole episode's score stands in."""
     raw = run.peak["largest_reward"] or run.peak["actor_score"] * run.settings.learner.reward_factor
     if size := run.settings.learner.reward_size:
-        richest = run.peak["reward_scale"]
+        richest = run.now("reward_scale") or run.peak["reward_scale"]  # it falls after an outlier
         return size * min(raw / richest or 1, 1) if richest else size * bool(raw)
     return raw
 
