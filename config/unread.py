@@ -57,7 +57,7 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread(f"network.grid_pooling {alone}", f"network.encoder is {s.network.encoder}")
     if not s.has_replay:
         sampling = "replay.capacity replay.warmup replay.ratio replay.priority_* replay.importance_exponent"
-        yield Unread(f"{sampling} learner.batch_size", "it has no replay")
+        yield Unread(f"{sampling} replay.shards learner.batch_size", "it has no replay")
     if not s.replay.priority_exponent:
         yield Unread("replay.priority_max_share replay.importance_exponent", "replay.priority_exponent is 0")
     if not s.learner.reward_size:

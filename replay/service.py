@@ -78,6 +78,15 @@ class Replay:
     def _start(self) -> int:
         return max(0, self._end - self._capacity)
 
+    @property
+    def ids(self) -> range:
+        """Of the sequences that it holds."""
+        return range(self._start, self._end)
+
+    @staticmethod
+    def size_of(blob: bytes) -> int:
+        return len(blob)
+
     def insert(self, parcel: Parcel) -> None:
         """Always accepts. The caller asks `limiter` before it collects more."""
         weights = self._weigh(parcel.priorities)
@@ -125,7 +134,7 @@ class Replay:
     def load(self, segment: Segment) -> None:
         """Store sequences without priorities. To restore, load every segment in order and then call `restore`."""
         for i, blob in enumerate(segment.blobs, segment.start):
-            self._bytes += len(blob) - len(self._blobs[i % self._capacity])
+            self._bytes += self.size_of(blob) - self.size_of(self._blobs[i % self._capacity])
             self._blobs[i % self._capacity] = blob
         self._end = segment.end
 
@@ -143,13 +152,17 @@ class Replay:
         return range(max(start if trained else 0, self._start), min(end, self._end))
 
     def _weigh(self, priorities: np.ndarray) -> np.ndarray:
-        if not np.isfinite(priorities).all():
-            raise NotFinite("A priority is NaN or infinite, so replay refused it. Check the scale of the rewards.")
+        require_finite(priorities)
         return np.maximum(priorities, MIN_PRIORITY, dtype=np.float64) ** self._settings.priority_exponent
 
     def _set(self, ids: np.ndarray, weights: np.ndarray) -> None:
         held = (ids >= self._start) & (ids < self._end)
         self._tree.set(ids[held] % self._capacity, weights[held])
+
+
+def require_finite(priorities: np.ndarray) -> None:
+    if not np.isfinite(priorities).all():
+        raise NotFinite("A priority is NaN or infinite, so replay refused it. Check the scale of the rewards.")
 
 
 def no_replay() -> tuple[ReplayState, Segment]:

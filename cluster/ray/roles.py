@@ -11,7 +11,6 @@ from ray.exceptions import RayError
 
 from ...agents.exploration.bandit import Advice
 from ...agents.messages import LearnerState, Report, Weights
-from ...config.settings import MAX_ACTORS
 from ...replay.service import ReplayState, ReplayStats, Segment, no_replay
 from ...tracking.checkpoints import Checkpoint
 from ..judge import MIN_EVALUATION_STEPS
@@ -24,10 +23,9 @@ from .hosted import Call, Hosted, Nodes
 from .membership import Membership
 from .metrics import RayMetrics
 from .players import CALLS_IN_FLIGHT, Players
+from .replay import host_replay
 from .weights import HostedStore, RayWeights
 from .workers.learner import GradientWorker, LearnerWorker
-from .workers.players import INSERTS_IN_FLIGHT
-from .workers.replay import ReplayWorker
 
 __all__ = ["MIN_EVALUATION_STEPS", "Call", "RayRoles"]
 
@@ -58,8 +56,9 @@ class RayRoles:
         self._lag = 0.0
         self._told_of_no_cores, self._told_of_no_room = False, (0, 0)
         self._start_learning(launch.checkpoint)
-        self._players = Players(launch, self._channel, self._central[0].handle)
+        self._players = Players(launch, self._channel, self._inlet)
         self.scale(launch.settings.actors)
+        self._players.supply(0, launch.bonus_statistics)  # they are built while replay is read
         self._restore_replay(launch.checkpoint)
 
     def _finds_gpu(self) -> bool:
@@ -80,28 +79,26 @@ class RayRoles:
             role.kill()
         self._start_learning(checkpoint)
         self._restore_replay(checkpoint)
-        self._players.attach(self._central[0].handle)
+        self._players.attach(self._inlet)
 
     def _start_learning(self, saved: Checkpoint | None) -> None:
         launch, own = self._launch, self._nodes.own
         self._replay, worker = None, GradientWorker
         if launch.settings.has_replay:
-            calls, seed, worker = INSERTS_IN_FLIGHT * MAX_ACTORS + 64, launch.take_seed(), LearnerWorker
-            self._replay = Hosted(ReplayWorker, "replay", own, launch.settings, seed, max_concurrency=calls)
+            self._replay, worker = host_replay(launch, own), LearnerWorker
         state, replay = saved and saved.learner(), self._replay and self._replay.handle
         arguments = launch.settings, launch.probe, launch.take_seed(), state, 0, replay, self._channel
         node = None if self._takes_gpu else own
         self._learner = Hosted(worker, "learner", node, *arguments, num_gpus=int(self._takes_gpu))
-        self._central = [role for role in (self._replay, self._learner) if role]  # actors send to the first
+        self._central = [*(self._replay.hosts if self._replay else ()), self._learner]
+        self._inlet = replay or self._learner.handle  # what actors send to
         self._supply_learner()
         if self._takes_gpu and self._shared:
             launch.tell("The learner starts on the first GPU of the cluster that is free.")
 
     def _restore_replay(self, saved: Checkpoint | None) -> None:
         if saved and self._replay:
-            for segment in saved.segments():
-                self._ask(self._replay, "load", segment)
-            self._ask(self._replay, "restore", saved.replay(), saved.progress.earned_updates)
+            self._replay.restore(saved)
 
     def _ask(self, role: Hosted, method: str, *arguments: Any) -> Any:
         seconds = self._launch.settings.learner.timeout_seconds
@@ -180,7 +177,7 @@ class RayRoles:
     def replay_stats(self) -> ReplayStats:
         stats = ReplayStats(lag=not self._learner.waiting)
         if self._replay:
-            stats = self._ask(self._replay, "stats")
+            stats = self._replay.stats()
         self._lag += 0.2 * (stats.lag - self._lag)
         return stats
 
@@ -191,7 +188,7 @@ class RayRoles:
         """Of the roles that are up and working."""
         found = []
         for role in [*self._players.all, *reversed(self._central)]:
-            if role.process and (role.answered or role is self._replay):
+            if role.process and (role.answered or role.process.role == "replay"):
                 node = self._nodes.addresses.get(str(role.node)) if self._shared else None
                 local = role.node == self._nodes.own or not self._shared
                 found.append(replace(role.process, node=node or role.process.node, local=local))
@@ -217,10 +214,4 @@ class RayRoles:
         return self._ask(self._learner, "state")
 
     def _replay_snapshot(self, saved_sequences: int) -> tuple[ReplayState, Segment]:
-        if self._replay is None:
-            return no_replay()
-        state, first = self._ask(self._replay, "begin_snapshot", saved_sequences)
-        blobs: list[bytes] = []
-        while part := self._ask(self._replay, "next_sequences"):
-            blobs += part
-        return state, Segment(first, blobs)
+        return self._replay.snapshot(saved_sequences) if self._replay else no_replay()

@@ -19,6 +19,7 @@ from ..machine import learning_bytes
 
 ACTOR_BYTES = 250_000_000  # the least that an actor's process takes
 RAY_BYTES = 1_500_000_000  # Ray itself, and the processes of the learner, replay and the evaluator
+SHARD_BYTES = 100_000_000  # the process of each further shard of replay
 GAME_BYTES = 2_000_000
 AGENT_BYTES = 100_000_000  # allowed for the networks and episodic memories of so few actors that they are not measured
 FEW_ACTORS = 2
@@ -44,10 +45,21 @@ def require_room(settings: Settings, probe: Probe, *, serial: bool, shared: bool
     each += _agent_bytes(settings, spec) if serial or settings.actors > FEW_ACTORS else AGENT_BYTES
     each += 0 if serial else ACTOR_BYTES
     left = free_memory() - learning_bytes(settings, probe) - (0 if serial else RAY_BYTES)
+    if settings.has_replay and settings.replay.shards > 1 and not serial:
+        left = _left_beside_shards(left, settings.replay.shards)
     room = Room(each, min(max(left // each, 1), MAX_ACTORS), shared)
     if settings.actors > room.actors and not shared:
         raise too_many(settings.actors, each, room.actors, "Give --actors {} or fewer, or lower actor.envs.")
     return room
+
+
+def _left_beside_shards(left: int, shards: int) -> int:
+    if (needed := (shards - 1) * SHARD_BYTES) > left:
+        raise BadInput(
+            f"{shards} shards of replay need about {needed / 1e9:,.1f} GB of memory more than one, "
+            "which this machine does not have free beside the rest of the run. Lower replay.shards."
+        )
+    return left - needed
 
 
 def too_many(actors: int, each: int, most: int, advice: str) -> BadInput:

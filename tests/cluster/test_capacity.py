@@ -71,3 +71,17 @@ def test_scale_refuses_on_one_machine_and_warns_on_a_cluster(ngu):
         assert (scale(6, max_actors=6).status, folder.requested_actors()) == (0, 6)
         assert "holds 6 of the 1000" in scale(1000, max_actors=6, shared_cluster=True).err
         assert folder.requested_actors() == 1000
+
+
+def test_shards_of_replay_take_room_on_ray_alone(ngu, monkeypatch):
+    def room(shards):
+        settings = tiny(f"replay.shards={shards}")
+        return capacity.require_room(settings, probe(settings), serial=False, shared=False).actors
+
+    assert room(1) > room(32) > 1
+    monkeypatch.setattr(capacity, "free_memory", lambda: 4 * GB)
+    refused = ngu("train", "CartPole-v1", "--run-dir", "run", *sets("replay.shards=64"))
+    assert (refused.status, Path("run").exists()) == (2, False)
+    assert "Lower replay.shards" in refused.err
+    settings = tiny("replay.shards=64")
+    assert capacity.require_room(settings, probe(settings), serial=True, shared=False).actors > 1

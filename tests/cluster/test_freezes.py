@@ -3,19 +3,15 @@
 import json
 import os
 import signal
-import sys
 
 import psutil
 import pytest
-from commands import Training
+from commands import IMPATIENT, Training
 from helpers import TINY, sets, wait_for
 
 from ngu.tracking.checkpoints import Checkpoints
 
 pytestmark = pytest.mark.cluster
-
-SHORT = "from ngu.cluster.supervision import silence; silence.FROZEN_SECONDS = 6; silence.HURRY = 1"
-IMPATIENT = [sys.executable, "-c", f"{SHORT}; from ngu.cli.main import main; main()"]
 
 
 def freeze(*processes):

@@ -11,6 +11,8 @@ import psutil
 from helpers import SUPPORT, wait_for
 
 NGU = [sys.executable, "-m", "ngu.cli"]
+SHORT = "from ngu.cluster.supervision import silence; silence.FROZEN_SECONDS = 6; silence.HURRY = 1"
+IMPATIENT = [sys.executable, "-c", f"{SHORT}; from ngu.cli.main import main; main()"]
 
 
 def stand_ins(folder, **programs):

@@ -2,10 +2,8 @@
 
 import time
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
-
-import ray
 
 from ....agents.messages import Gradients, LearnerReport, LearnerState, Weights
 from ....config.settings import Settings
@@ -13,6 +11,7 @@ from ....envs.make import Probe
 from ...machine import learner_threads, use_threads
 from ...weights.channel import Publisher, WeightChannel
 from .base import SLICE_SECONDS, WAITING_SECONDS, Worker
+from .replay import exchange
 
 if TYPE_CHECKING:
     from ....learner.learner import Learner
@@ -55,7 +54,7 @@ class LearnerWorker(Worker):
     def _batches(self) -> "Prefetcher":
         from ....learner.prefetch import Prefetcher
 
-        return Prefetcher(lambda feedback: ray.get(self._replay.exchange.remote(feedback)), self._learner.open)
+        return Prefetcher(partial(exchange, self._replay), self._learner.open)
 
     def work(self) -> LearnerReport:
         learner, busy = self._learner, 0.0

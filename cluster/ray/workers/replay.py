@@ -1,82 +1,77 @@
-"""Replay as a Ray actor. Its calls wait side by side for the rate limiter."""
+"""Replay as one Ray actor, or as one for each shard."""
 
 import asyncio
-import contextlib
-from collections import deque
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+import secrets
+from typing import Any
 
-import numpy as np
+import ray
+from ray.exceptions import RayError, RayTaskError
 
 from ....config.settings import Settings
 from ....replay.sequence import Parcel
-from ....replay.service import Replay, ReplayState, ReplayStats, Sample, Segment
-from .base import SLICE_SECONDS, Worker
+from ....replay.server import SNAPSHOT_PART_BYTES as SNAPSHOT_PART_BYTES
+from ....replay.server import STEPS_PER_FETCH as STEPS_PER_FETCH
+from ....replay.server import Feedback, ReplayServer
+from ....replay.service import Replay, Sample
+from ....replay.shard import Shard
+from ....replay.table import TableServer, redeem_samples
+from .base import Worker
 
-if TYPE_CHECKING:
-    pass
 
-SNAPSHOT_PART_BYTES = 16_000_000
-STEPS_PER_FETCH = 1024  # small batches travel together, since a call costs about a millisecond
-
-
-class ReplayWorker(Worker):
+class ReplayWorker(Worker, ReplayServer):
     role = "replay"
 
     def __init__(self, settings: Settings, seed: int) -> None:
-        super().__init__()
-        self._replay, self._period = Replay(settings, seed), settings.replay.period
-        self._per_fetch = max(STEPS_PER_FETCH // settings.batch_steps, 1)
-        self._changed, self._in_turn = asyncio.Condition(), asyncio.Lock()
-        self._unsaved: deque[bytes] = deque()
+        Worker.__init__(self)
+        ReplayServer.__init__(self, settings, Replay(settings, seed))
+
+
+class FirstShardWorker(Worker, Shard, TableServer):
+    """It keeps the table too."""
+
+    role = "replay"
+
+    def __init__(self, settings: Settings, seed: int) -> None:
+        Worker.__init__(self)
+        TableServer.__init__(self, settings, seed)
+        Shard.__init__(self, 0, self.enter, self.admit)
+
+
+class ShardWorker(Worker, Shard):
+    role = "replay"
+
+    def __init__(self, number: int, first: Any) -> None:
+        Worker.__init__(self)
+        self._first = first  # a handle's methods do not keep it alive
+        Shard.__init__(self, number, first.enter.remote, first.admit.remote)
 
     async def insert(self, parcel: Parcel) -> bool:
-        """Store the sequences, and return when the limiter lets actors go on. Says if the learner lags."""
-        self._replay.insert(parcel)
-        limiter, steps = self._replay.limiter, len(parcel.blobs) * self._period
-        held_back = limiter.lagging
-        async with self._in_turn:
-            await self._until(lambda: limiter.admit(steps))
-        return held_back
+        try:
+            return await super().insert(parcel)
+        except RayTaskError:
+            raise
+        except RayError:  # the table is gone, which is no fault of the actor's. The driver will end this shard too
+            return await asyncio.Future()
 
-    async def exchange(self, feedback: list[tuple[np.ndarray, np.ndarray]]) -> list[Sample]:
-        """Take new priorities and give some samples, or none if the limiter allows none for a while."""
-        for ids, priorities in feedback:
-            self._replay.update(ids, priorities)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._until(lambda: self._replay.limiter.can_sample), SLICE_SECONDS)
-        samples = [sample for _ in range(self._per_fetch) if (sample := self._replay.sample())]
-        await self._until(lambda: True)
-        return samples
 
-    async def _until(self, ready: Callable[[], bool]) -> None:
-        """Tell the waiting calls that the limiter has moved, then wait for `ready`."""
-        async with self._changed:
-            self._changed.notify_all()
-            await self._changed.wait_for(ready)
+class Shards:
+    """Stands in for the handle of a `ReplayWorker`."""
 
-    def stats(self) -> ReplayStats:
-        return self._replay.stats()
+    def __init__(self, handles: list[Any]) -> None:
+        self.handles = handles
 
-    def snapshot(self, saved_end: int) -> tuple[ReplayState, Segment]:
-        return self._replay.snapshot(saved_end)
+    @property
+    def insert(self) -> Any:
+        """Any shard's, so that they fill evenly. The global generator belongs to the user's environment."""
+        return secrets.choice(self.handles).insert
 
-    def begin_snapshot(self, saved_end: int) -> tuple[ReplayState, int]:
-        """The state, and the first id of the new sequences, which `next_sequences` then hands out."""
-        state, new = self.snapshot(saved_end)
-        self._unsaved = deque(new.blobs)
-        return state, new.start
+    def fetch(self, wanted: dict[int, list[bytes]]) -> dict[int, list[bytes]]:
+        calls = [self.handles[shard].fetch.remote(tickets) for shard, tickets in wanted.items()]
+        return dict(zip(wanted, ray.get(calls), strict=True))
 
-    def next_sequences(self) -> list[bytes]:
-        """Few enough that other calls hardly wait, and that the object store holds them. Empty at the end."""
-        blobs, size = [], 0
-        while self._unsaved and size < SNAPSHOT_PART_BYTES:
-            blobs.append(self._unsaved.popleft())
-            size += len(blobs[-1])
-        return blobs
 
-    def load(self, segment: Segment) -> None:
-        self._replay.load(segment)
-
-    def restore(self, state: ReplayState, updates: int) -> None:
-        self._replay.restore(state, updates)
+def exchange(replay: Any, feedback: Feedback) -> list[Sample]:
+    """`ReplayServer.exchange`, through a `ReplayWorker`'s handle or through `Shards`."""
+    if isinstance(replay, Shards):
+        return redeem_samples(exchange(replay.handles[0], feedback), replay.fetch)
+    return ray.get(replay.exchange.remote(feedback))  # pyright: ignore[reportReturnType]
