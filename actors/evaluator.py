@@ -1,6 +1,7 @@
 """The evaluator: plays without exploring, with the mixture that `evaluator.mixture` names."""
 
 import numpy as np
+import torch
 
 from ..agents.agent import Agent
 from ..agents.exploration.bandit import Advice
@@ -16,8 +17,16 @@ from .player import Player
 
 
 class Evaluator:
-    def __init__(self, settings: Settings, seeds: np.ndarray, fetch: FetchWeights, *, noisy: bool = False) -> None:
-        """`seeds` is [1], or [N] for N environments that play one episode each."""
+    def __init__(
+        self,
+        settings: Settings,
+        seeds: np.ndarray,
+        fetch: FetchWeights,
+        *,
+        noisy: bool = False,
+        device: torch.device | None = None,
+    ) -> None:
+        """`seeds` is [1], or [N] for N environments that play one episode each. It may act on a `device`."""
         if settings.network.precision == "auto":  # so that a score, and an export's, is the same on any machine
             settings = settings.model_copy(
                 update={"network": settings.network.model_copy(update={"precision": "float32"})}
@@ -26,8 +35,8 @@ class Evaluator:
         self._random, self._follows = np.random.default_rng(seeds), True
         with guarded(settings.actor.timeout_seconds * START_FACTOR):
             envs = make_envs(settings, len(seeds), seed=int(seeds[0]))
-        self._weights = WeightClient(Agent(settings, envs.spec), fetch)
-        self.player = Player(self._weights.agent, envs, seeds, self._behaviour, "evaluator")
+        self._weights = WeightClient(Agent(settings, envs.spec), fetch, device)
+        self.player = Player(self._weights.agent, envs, seeds, self._behaviour, "evaluator", self._weights.twin)
 
     def begin(self, weights: Weights) -> None:
         """Start new episodes with new seeds, and from now on play these weights and no newer ones."""

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+import torch
+
 from ..agents.agent import Agent
 from ..agents.messages import Weights
 
@@ -11,9 +13,11 @@ FetchWeights = Callable[[int], Weights | None]
 
 
 class WeightClient:
-    def __init__(self, agent: Agent, fetch: FetchWeights) -> None:
+    def __init__(self, agent: Agent, fetch: FetchWeights, device: torch.device | None = None) -> None:
+        """With a `device`, `twin` is an agent there that has the same weights."""
         self.agent, self._fetch = agent.eval(), fetch
-        if agent.settings.network.shortcuts:
+        self.twin = device and (agent if device == agent.device else Agent(agent.settings, agent.spec, device).eval())
+        if agent.settings.network.shortcuts and agent.device.type == "cpu":
             agent.follow()
         self.version = -1
         self._ticks = 0
@@ -29,7 +33,8 @@ class WeightClient:
             self._refresh()
 
     def take(self, weights: Weights) -> None:
-        self.agent.load_weights(weights.blob)
+        for agent in {self.agent, self.twin or self.agent}:
+            agent.load_weights(weights.blob)
         self.version = weights.version
 
     def _refresh(self) -> None:

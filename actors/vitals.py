@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -14,24 +15,48 @@ ROWS = 512  # observations in one reading
 AGES = 64  # steps into an episode that are told apart
 
 
+@contextmanager
+def firing(network: nn.Module, wanted: bool) -> Iterator[dict[int, np.ndarray]]:
+    """By layer, the units that fire within the block: columns of [N, units], or filters of [N, filters, H, W]."""
+    found: dict[int, np.ndarray] = {}
+
+    def note(index: int, _layer: nn.Module, _inputs: object, output: Tensor) -> None:
+        fired = output.detach() > 0
+        fired = fired.any((0, 2, 3)) if fired.ndim == 4 else fired.reshape(-1, fired.shape[-1]).any(0)
+        found[index] = found.get(index, False) | fired.cpu().numpy()
+
+    with ExitStack() as hooks:
+        for index, layer in enumerate(network.modules() if wanted else ()):
+            if isinstance(layer, nn.ReLU):
+                hooks.enter_context(layer.register_forward_hook(partial(note, index)))
+        yield found
+
+
 class Vitals:
     def __init__(self, network: nn.Module, actions: int) -> None:
         self._network = network
-        self._layers = [module for module in network.modules() if isinstance(module, nn.ReLU)]
-        self._fired: dict[nn.Module, np.ndarray] = {}
+        self._fired: dict[int, np.ndarray] = {}
         self._preferred = np.zeros(actions, np.int64)
         self._steps = 0
         self._age = np.zeros(1, np.int64)  # [N], the steps into each episode
         self._bonuses: list[tuple[np.ndarray, np.ndarray]] = []  # ages and intrinsic rewards
 
+    @property
+    def due(self) -> bool:
+        """Whether the units are looked at in the step that is under way."""
+        return (self._steps + 1) % STRIDE == 0
+
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Round one step of play."""
-        self._steps += 1
-        with ExitStack() as hooks:
-            for layer in () if self._steps % STRIDE else self._layers:
-                hooks.enter_context(layer.register_forward_hook(self._note_firing))
+        with firing(self._network, self.due) as fired:
             yield
+        self.note(fired)
+        self._steps += 1
+
+    def note(self, fired: dict[int, np.ndarray]) -> None:
+        for layer, units in fired.items():
+            self._fired[layer] = self._fired.get(layer, False) | units
 
     def read(self, moment: ActorOutput) -> dict[str, float]:
         """Take note of that step. Gives a reading once there are enough."""
@@ -54,9 +79,3 @@ class Vitals:
             reading["bonus_spread"] = float((bonus - usual[age]).std() / size)
         self._preferred[:], self._fired, self._bonuses = 0, {}, []
         return reading
-
-    def _note_firing(self, layer: nn.Module, _inputs: object, output: Tensor) -> None:
-        """A unit is a column of [N, units], or a filter of [N, filters, H, W]."""
-        fired = output.detach() > 0
-        fired = fired.any((0, 2, 3)) if fired.ndim == 4 else fired.reshape(-1, fired.shape[-1]).any(0)
-        self._fired[layer] = self._fired.get(layer, False) | fired.numpy()

@@ -25,6 +25,7 @@ class Agent(nn.Module, OldAgent):
     def __init__(self, settings: Settings, spec: EnvSpec, device: torch.device = CPU) -> None:
         super().__init__()
         self.settings, self.spec, self.algorithm = settings, spec, algorithm_of(settings)
+        self.device = device
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.inputs = Inputs(spec, settings.network)

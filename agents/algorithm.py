@@ -52,6 +52,11 @@ class Algorithm(Method):
 
         return GreedyPolicy(agent, behaviour, envs, random)
 
+    @property
+    def servable(self) -> bool:
+        """The server knows only the pass of `GreedyPolicy`, and an actor that sends gradients needs its own."""
+        return self.has_replay and type(self).policy is Algorithm.policy
+
     def adder(self, source: Source) -> Adder:
         """What an actor makes of its steps, and sends."""
         from .adder import SequenceAdder

@@ -11,10 +11,12 @@ from torch import Tensor
 from ..config.errors import NotFinite
 from ..config.settings import Settings
 from ..envs.masks import pick_allowed
+from ..models.heads import draw
 from .agent import Agent
 from .batch import Rows
 from .exploration.mixtures import epsilon_ladder
 from .exploration.random_actions import EzGreedy
+from .inference import Reply, Request
 from .returns import restrict
 
 
@@ -77,21 +79,40 @@ class GreedyPolicy:
         network, scaled = self._agent.q, self._agent.inputs.scale(features)
         context = self._agent.td.normalise(Rows.of(rows[None])).context
         hidden, self.state = network.unroll(scaled[None], context, self.state)
-        mixture = context.mixture[0]
-        if self.wandering is not None:
-            self.wandering.notice(rows)
-            mixture = mixture.masked_fill(torch.from_numpy(self.wandering.handed_over), int(self.mixtures[-1]))
-        outputs, q = self._judge(hidden[0], mixture)
-        self.outputs = outputs.numpy()
-        if not np.isfinite(self.outputs).all():
-            raise NotFinite("An actor's Q-values are NaN or infinite. Try a lower learner.learning_rate.")
-        return self._choose(restrict(q, self._agent.inputs.allowed(features)).numpy())
+        outputs, q = self._judge(hidden[0], torch.from_numpy(self._in_charge(rows)))
+        return self._decide(outputs.numpy(), restrict(q, self._agent.inputs.allowed(features)).numpy())
+
+    def request(self, observation: np.ndarray, rows: np.ndarray) -> Request:
+        """The half of `act` before a server's pass, at observations [N, spec.size]. It draws the same noise."""
+        noise = {} if self._noise is None else draw(self._agent.q.head, len(rows), self._noise)
+        return Request(
+            observation, rows, self._in_charge(rows), self.state.numpy(), [*map(Tensor.numpy, noise.values())]
+        )
+
+    def conclude(self, reply: Reply) -> Decision:
+        """The half after it."""
+        self.state = torch.tensor(reply.state)
+        return self._decide(reply.outputs.copy(), reply.q.copy())
 
     def prefer(self, features: Tensor, rows: Rows, state: Tensor) -> tuple[Tensor, Tensor]:
         """The part of `act` that an export traces: preferences [N, A] and the next state, for `rows` [1, N]."""
         context = self._agent.td.normalise(rows).context
         hidden, state = self._agent.q.unroll(self._agent.inputs.scale(features)[None], context, state)
         return restrict(self._judge(hidden[0], context.mixture[0])[1], self._agent.inputs.allowed(features)), state
+
+    def _in_charge(self, rows: np.ndarray) -> np.ndarray:
+        """Take note of `rows` [N]. Returns the mixtures [N] whose preferences count there."""
+        mixture = rows["mixture"].astype(np.int64)
+        if self.wandering is not None:
+            self.wandering.notice(rows)
+            mixture[self.wandering.handed_over] = self.mixtures[-1]
+        return mixture
+
+    def _decide(self, outputs: np.ndarray, q: np.ndarray) -> Decision:
+        self.outputs = outputs
+        if not np.isfinite(outputs).all():
+            raise NotFinite("An actor's Q-values are NaN or infinite. Try a lower learner.learning_rate.")
+        return self._choose(q)
 
     def _judge(self, hidden: Tensor, mixture: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs for the head's input [N, H], and the preferences [N, A] that they amount to."""

@@ -52,6 +52,11 @@ class Method:
         """How many numbers the network's head gives for one observation."""
         return actions
 
+    @property
+    def servable(self) -> bool:
+        """Whether a server can run its actors' forward passes."""
+        return False
+
     def misfits(self) -> dict[str, object]:
         """Messages that name a fault in the settings and its fix, each with whether it applies."""
         return {}

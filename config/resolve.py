@@ -29,6 +29,8 @@ ADJUSTABLE = (
     "actor.envs",
     "actor.timeout_seconds",
     "actor.max_restarts",
+    "actor.inference",
+    "actor.processes",
     "evaluator.share",
     "evaluator.episodes",
     "evaluator.patience",

@@ -164,6 +164,7 @@ def make_gym(
     build_seconds: float = 0,
     wrappers: Sequence[str] = (),
     info_mask: bool = False,
+    first: int = 0,
 ) -> EnvBatch:
     """`seed` is for this process's global generators. An environment is rebuilt within `build_seconds`, if above 0."""
     if seed is not None:
@@ -184,7 +185,7 @@ def make_gym(
             notes.extend(heard)
         return NumericInfo(IndexedAction(flat))
 
-    envs = SyncVectorEnv([partial(Rebuilding, build, faults, index, build_seconds) for index in range(count)])
+    envs = SyncVectorEnv([partial(Rebuilding, build, faults, first + index, build_seconds) for index in range(count)])
     batch = EnvBatch(envs, specs[0], faults)
     batch.spaces, batch.notes = stored, notes
     return batch

@@ -28,10 +28,13 @@ PROBE_STEPS = 256
 MAX_PROBE_ERRORS = PROBE_STEPS // 5
 
 
-def make_envs(settings: Settings, count: int, *, single: bool = False, seed: int | None = None) -> EnvBatch:
+def make_envs(
+    settings: Settings, count: int, *, single: bool = False, seed: int | None = None, first: int = 0
+) -> EnvBatch:
     """`count` environments. Each is a plain one whose screen and RAM can be read, whatever `single` says.
 
-    With `seed`, the global generators that they may draw from are seeded first.
+    With `seed`, the global generators that they may draw from are seeded first. Where they are a part of a larger
+    batch, `first` is their place in it.
     """
     if is_atari(settings.env):
         return make_atari(atari_roms()[settings.env], AtariProtocol(**settings.env_args), count)
@@ -43,6 +46,7 @@ def make_envs(settings: Settings, count: int, *, single: bool = False, seed: int
         stored=settings.spaces,
         build_seconds=settings.actor.timeout_seconds * START_FACTOR,
         wrappers=settings.wrappers,
+        first=first,
     )
     if not _seeks_mask(settings):
         return build(count, seed=seed)

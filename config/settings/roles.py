@@ -18,6 +18,10 @@ class ActorSettings(Section):
     """A step of its environments that takes longer counts as a hang. Building them may take ten times as long."""
     max_restarts: Annotated[Count, Field(ge=0)] = 3
     """How often in a row it is restarted after its environments fail, before the run gives up."""
+    inference: Literal["local", "central", "auto"] = "local"
+    """Who runs its network: the actor, or one server on the learner's device. auto is central if that is a GPU."""
+    processes: Annotated[Count, Field(ge=0, le=1024)] = 1
+    """With --serial, the processes that step its environments. 0 is one for each core if there is a GPU, or else 1."""
 
 
 class EvaluatorSettings(Section):

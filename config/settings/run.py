@@ -112,6 +112,8 @@ class Settings(Section, OldSettings):
             f"The protocol atari100k ends at {ATARI_100K_FRAMES:,} frames. Lower frames, or use the protocol ngu": (
                 family(self.protocol) == "atari100k" and self.frames > ATARI_100K_FRAMES
             ),
+            f"The method {self.learner.method} acts in a way of its own, which central inference cannot serve. "
+            "Set actor.inference=local": self.actor.inference == "central" and not self.algorithm.servable,
         }.items()
         yield from self.algorithm.misfits().items()
 
@@ -140,6 +142,11 @@ class Settings(Section, OldSettings):
     def has_replay(self) -> bool:
         """Without one, actors send the learner gradients."""
         return self.algorithm.has_replay
+
+    def acts_centrally(self, *, gpu: bool, serial: bool = False) -> bool:
+        """Whether the actors' network runs on the learner's device. In one process, a `gpu` is always used."""
+        inference = self.actor.inference
+        return inference == "central" or (gpu and (serial or inference == "auto") and self.algorithm.servable)
 
     @property
     def replay_ratio(self) -> float:
