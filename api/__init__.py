@@ -17,6 +17,7 @@ from .runs import (
     train,
 )
 from .studies import report, study
+from .wrappers import NGUReward, VectorNGUReward
 
 __all__ = [
     "BadInput",
@@ -24,10 +25,12 @@ __all__ = [
     "HealthWarning",
     "LoggedEpisode",
     "NGUBonus",
+    "NGUReward",
     "NoisyLinear",
     "RunFailure",
     "Scores",
     "TrainedAgent",
+    "VectorNGUReward",
     "evaluate",
     "evaluations",
     "export",

@@ -108,6 +108,12 @@ class NGUScorer(Scorer):
         inputs, embed = self._frozen
         return self._bonus.pay(self._memory.visit(finite(embed(inputs.scale(features))), first), features, first)
 
+    def restart(self, features: Tensor, envs: np.ndarray) -> None:
+        """Open episodes at features [n, F] in the environments that `envs` [N] marks, while the others stand still."""
+        if self._frozen is not None:
+            inputs, embed = self._frozen
+            self._memory.restart(envs, finite(embed(inputs.scale(features))))
+
     def statistics(self) -> dict[str, float]:
         return {f"distance_{key}": value for key, value in asdict(self._memory.distance).items()}
 

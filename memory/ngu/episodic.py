@@ -69,6 +69,10 @@ class Rings:
         self._added += 1
         return distances, found
 
+    def restart(self, envs: np.ndarray, embeddings: np.ndarray) -> None:
+        """Leave nothing but embeddings [n, size] in the rings that `envs` [N] marks. The others take no step."""
+        self._rings[envs, 0], self._added[envs] = embeddings, 1
+
 
 class EpisodicMemory(Rings):
     """NGU's kernel, with one mean distance for all the environments."""

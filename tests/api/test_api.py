@@ -22,8 +22,8 @@ def run_example(index):
 
 def test_the_docs_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert len(EXAMPLES) == 4
-    acting, noise, bonus, stopped = map(run_example, range(4))
+    assert len(EXAMPLES) == 5
+    acting, noise, bonus, wrapped, stopped = map(run_example, range(5))
     assert api.evaluations(stopped["run"])[-1].frames > 10_000
     assert 6000 < stopped["episodes"][-1].frames < 50_000
     assert acting["scores"].frames >= 6000
@@ -33,6 +33,7 @@ def test_the_docs_examples_run(tmp_path, monkeypatch):
     assert noise["layer"].weight_sigma.grad.any()
     assert min(bonus["rewards"]) > -1
     assert {"inverse_loss", "rnd_loss"} <= bonus["losses"].keys()
+    assert wrapped["env"].losses["inverse_loss"] > 0 < wrapped["info"]["intrinsic_reward"]
 
 
 @pytest.mark.parametrize(
