@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from ..actors.actor import Actor
 from ..actors.evaluator import Evaluator
 from ..actors.exam import Exam
+from ..agents.batch import Batch
 from ..agents.exploration.bandit import Advice
 from ..agents.messages import Gradients, LearnerState, PlayReport, Report, Weights
 from ..config.errors import EnvFailure
@@ -57,6 +58,7 @@ class SerialRoles:
             self.replay.restore(checkpoint.replay(), checkpoint.progress.earned_updates)
         self.learner = Learner(launch.settings, launch.probe.spec, launch.take_seed())
         self.learner.begin(checkpoint and checkpoint.learner(), launch.probe.observations)
+        self._ahead: tuple[Sample, Batch] | None = None
         # Only the latest weights that were due, so that a repeat on the clock changes nothing in the run.
         self._weights = self.learner.broadcast()
         self._publisher = Publisher(self._channel, lambda: self._weights)
@@ -78,15 +80,26 @@ class SerialRoles:
         for actor in self.actors:
             actor.heed(advice)
         began = time.perf_counter_ns()
-        sample = self.replay and self.replay.sample()
-        reports = self._learn(self.replay, sample) if self.replay and sample else self._collect(steps_left)
-        self._busy["learner" if sample else "actors"] += time.perf_counter_ns() - began
+        learned = self._learn()
+        reports = learned or self._collect(steps_left)
+        self._busy["learner" if learned else "actors"] += time.perf_counter_ns() - began
         return reports
 
-    def _learn(self, replay: Replay, sample: Sample) -> list[Report]:
+    def _learn(self) -> list[Report]:
+        """Nothing, if no update is due."""
         began = time.monotonic()
-        replay.update(sample.ids, self.learner.update(self.learner.open(sample)))
+        if not (self.replay and (due := self._ahead or self._draw())):
+            return []
+        self.replay.update(due[0].ids, self.learner.update(due[1], self._draw_ahead))
         return self._updated(time.monotonic() - began)
+
+    def _draw(self) -> tuple[Sample, Batch] | None:
+        sample = self.replay and self.replay.sample()
+        return sample and (sample, self.learner.open(sample))
+
+    def _draw_ahead(self) -> None:
+        """While a GPU trains, the next batch goes up. It is drawn without this one's new priorities."""
+        self._ahead = self._draw() if self.learner.chosen.is_gpu else None
 
     def _updated(self, seconds: float = 0.0) -> list[Report]:
         if self.learner.should_publish:

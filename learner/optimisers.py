@@ -25,7 +25,9 @@ class Optimisers:
         } | {"bonus": list(agent.bonus.parameters(recurse=False))}
         q = {name: weight for name, weight in agent.q.named_parameters() if weight.requires_grad}
         hidden = [q.pop(name) for name in list(q) if s.optimiser == "muon" and _is_hidden_matrix(name, q[name])]
-        bonus = [weight for weight in agent.bonus.parameters() if weight.requires_grad]
+        pause = agent.bonus.pause()
+        paused = set(pause.weights if pause else ())
+        bonus = [weight for weight in agent.bonus.parameters() if weight.requires_grad and weight not in paused]
         groups = [{"params": list(q.values())}, {"params": bonus, "lr": agent.settings.bonus.learning_rate}]
         self._all: list[torch.optim.Optimizer] = [
             torch.optim.Adam(
@@ -36,6 +38,10 @@ class Optimisers:
                 capturable=agent.inputs.gain.is_cuda and agent.settings.network.shortcuts,
             )
         ]
+        if pause:
+            adam = torch.optim.Adam(pause.weights, **self._all[0].defaults | {"lr": agent.settings.bonus.learning_rate})
+            adam.found_inf = pause.now  # pyright: ignore[reportAttributeAccessIssue]  # as a gradient scaler skips steps
+            self._all.append(adam)
         if hidden:
             self._all.append(Muon(hidden, s.learning_rate))
         self._all += others

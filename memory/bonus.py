@@ -27,6 +27,13 @@ class Transitions(NamedTuple):
         return self.valid / self.valid.sum().clamp(min=1)
 
 
+class Pause(NamedTuple):
+    """Weights that sit some updates out, where only the device knows which."""
+
+    weights: list[Tensor]
+    now: Tensor  # a float [], written by each loss: 1 leaves them and their optimiser's state as they are
+
+
 class Scorer:
     """The half of a bonus that lives in an actor and holds whatever belongs to its episodes."""
 
@@ -80,6 +87,10 @@ class Bonus(nn.Module):
     def random_loss(self, transitions: Transitions, fresh: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """As `loss`, for all n of a batch's transitions whose action was random. `fresh` [n] marks the non-repeats."""
         return Bonus.loss(self, transitions)
+
+    def pause(self) -> Pause | None:
+        """For a bonus whose loss is recorded as a CUDA graph. Others simply give such weights no gradient."""
+        return None
 
 
 def reads_only(settings: Settings, names: str) -> Unread:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from .picking import rows_with
+
 HORIZON = 2000  # frames of a scene
 TOLERANCE = 8.0  # grey levels by which any pixel may differ from its background
 DEVIATIONS = 3.0  # and as many of its usual deviations, so that what always flickers counts for nothing
@@ -30,9 +32,11 @@ class Scenes(nn.Module):
 
     def nearest(self, pictures: Tensor) -> Tensor:
         """The closest scene [...], or 0 while there is none."""
-        slots = (self.frames > 0).nonzero()[:, 0] if self.frames.any() else self.frames.new_zeros(1).long()
+        slots = rows_with(self.frames > 0)
+        slots = slots if len(slots) else slots.new_zeros(1)
         known = self.background[slots]
-        return slots[(pictures @ known.T - known.square().sum(1) / 2).argmax(-1)]
+        size = (known.square().sum(1) / 2).masked_fill(self.frames[slots] == 0, torch.inf)
+        return slots[(pictures @ known.T - size).argmax(-1)]
 
     def fits(self, pictures: Tensor, scene: Tensor, limit: float = NEW_SCENE) -> Tensor:
         """Whether each picture shows its scene [...], and not one that is yet unknown."""
@@ -46,25 +50,33 @@ class Scenes(nn.Module):
     @torch.no_grad()
     def update(self, pictures: Tensor) -> None:
         """Fold pictures [n, F] into their scenes. The first misfit founds one, if need be in a rare one's slot."""
-        scene = self.nearest(pictures)
+        scene, slots = self.nearest(pictures), torch.arange(len(self.frames), device=pictures.device)
         fits = self.fits(pictures, scene)
+        members = (scene == slots[:, None]) & fits  # [scenes, n]
+        shown = members.any(1)
         self.age += 1
-        self.idle += 1
-        for index in scene[fits].unique().tolist():
-            own = pictures[fits & (scene == index)]
-            self.frames[index] = (self.frames[index] + len(own)).clamp(max=max(HORIZON, len(own)))
-            share = len(own) / self.frames[index]
-            self.background[index].lerp_(own.mean(0), share)
-            self.deviation[index].lerp_((own - self.background[index]).abs_().mean(0), share)
-            self.idle[index] = 0
-            self._drop_if_repeated(index)
-        if not fits.all():
-            slot = torch.where(self.frames > 0, self.idle / self.frames, torch.inf).argmax()
-            self.background[slot], self.deviation[slot] = pictures[~fits][0], 0
-            self.frames[slot], self.age[slot], self.idle[slot] = 1, 0, 0
+        self.idle.add_(1).masked_fill_(shown, 0)
+        rows = rows_with(shown, len(pictures))
+        self._fold(rows, members[rows].float(), pictures, scene)
+        self.frames[rows] *= ~(shown[rows] & self._repeated(rows))
+        slot = torch.where(self.frames > 0, self.idle / self.frames, torch.inf).argmax(0, keepdim=True)
+        founds, first = ~fits.all(), fits.int().argmin(0, keepdim=True)
+        self.background[slot] = pictures[first].where(founds, self.background[slot])
+        for values, start in ((self.deviation, 0), (self.frames, 1), (self.age, 0), (self.idle, 0)):
+            values[slot] = values[slot].masked_fill(founds, start)
 
-    def _drop_if_repeated(self, scene: int) -> None:
-        """A young scene does not yet know what flickers in it, so it may have split in two. The older half stays."""
-        older = ((self.age > self.age[scene]) & (self.frames > 0)).nonzero()[:, 0]
-        if self.fits(self.background[scene], older, SAME_SCENE).any():
-            self.frames[scene] = 0
+    def _fold(self, rows: Tensor, members: Tensor, pictures: Tensor, scene: Tensor) -> None:
+        """Move the scenes `rows` [k] towards their `members` [k, n] among the pictures, if they have any."""
+        count = members.sum(1)
+        frames = (self.frames[rows] + count).clamp(max=count.clamp(min=HORIZON))
+        self.frames[rows] = frames = frames.where(count > 0, self.frames[rows])
+        share, mean = (count / frames.clamp(min=1))[:, None], members / count.clamp(min=1)[:, None]
+        self.background[rows] = self.background[rows].lerp_(mean @ pictures, share)
+        self.deviation[rows] = self.deviation[rows].lerp_(mean @ (pictures - self.background[scene]).abs_(), share)
+
+    def _repeated(self, rows: Tensor) -> Tensor:
+        """Which of the scenes `rows` [k] fit an older one. A young scene does not yet know what flickers in it, so it
+        may have split in two."""
+        older = (self.age > self.age[rows, None]) & (self.frames > 0)  # [k, scenes]
+        others = rows_with(older.any(0))
+        return (self.fits(self.background[rows, None], others, SAME_SCENE) & older[:, others]).any(1)

@@ -18,7 +18,7 @@ class SequenceLoss(Loss):
 
     def __init__(self, agent: Agent, noise: torch.Generator) -> None:
         super().__init__(agent, noise)
-        self.capturable = not (agent.settings.own_parts or agent.settings.network.scenes)
+        self.capturable = not agent.settings.own_parts
         # A target that is copied after every update is the online network, and needs no unroll of its own.
         separate = agent.settings.learner.target_period > 1
         self.target = copy.deepcopy(agent.q).requires_grad_(False) if separate else None
@@ -51,7 +51,8 @@ class SequenceLoss(Loss):
         bonus_loss, logged = agent.bonus.loss(last_transitions(trained, rows, agent.settings.bonus.train_steps))
         if agent.bonus.wants_random_actions:
             choices = agent.spec.actions if allowed is None else allowed[:-1].sum(-1)
-            more, figures = agent.bonus.random_loss(*random_transitions(trained, rows, choices))
+            padded = self.capturable and not trained.is_cpu
+            more, figures = agent.bonus.random_loss(*random_transitions(trained, rows, choices, padded=padded))
             bonus_loss, logged = bonus_loss + more, logged | figures
         agent.inputs.update(trained[::STATISTICS_STRIDE].flatten(0, 1))
         logged |= {"q_loss": q_loss / len(errors)} | td.means(q)
@@ -75,8 +76,14 @@ def last_transitions(features: Tensor, rows: Rows, count: int) -> Transitions:
     return Transitions(*(field.flatten(0, 1) for field in fields))
 
 
-def random_transitions(features: Tensor, rows: Rows, actions: int | Tensor) -> tuple[Transitions, Tensor]:
-    """Those in features [T + 1, B, F] whose action was no likelier than in random play, and which are no repeat."""
+def random_transitions(
+    features: Tensor, rows: Rows, actions: int | Tensor, *, padded: bool = False
+) -> tuple[Transitions, Tensor]:
+    """Those in features [T + 1, B, F] whose action was no likelier than in random play, and which are no repeat.
+
+    If `padded`, the others stay among them as filler, so that their number is fixed.
+    """
     picked = ~rows.last[:-1] & (rows.probability[1:] * actions < 1.001)
-    previous, action = rows.action[:-1][picked], rows.action[1:][picked]
-    return Transitions(features[:-1][picked], action, features[1:][picked], picked[picked]), action != previous
+    fields = features[:-1], rows.action[1:], features[1:], picked, rows.action[1:] != rows.action[:-1]
+    *transitions, fresh = (field.flatten(0, 1) if padded else field[picked] for field in fields)
+    return Transitions(*transitions), fresh

@@ -11,14 +11,16 @@ from torch.nn import functional as F
 from ...config.method import Unread
 from ...config.settings import Settings
 from ...models.inputs import Inputs
+from ...models.picking import rows_with
 from ...models.rnd import RND
 from ...models.scenes import Scenes
-from ..bonus import Scorer, Transitions, inverse_figures, reads_only
+from ..bonus import Pause, Scorer, Transitions, inverse_figures, reads_only
 from ..ngu.bonus import ProductBonus, finite
 from ..ngu.episodic import Rings
 from .attention import AttentiveInverse
 from .control import Control, information
 from .counts import Visits
+from .pool import Pool
 from .setbacks import Setbacks
 
 MIN_PAIRS = 128  # random transitions are saved up until there are enough for a steady step
@@ -60,7 +62,7 @@ class PlacesBonus(ProductBonus):
         )
         self.register_buffer("width", torch.ones(()))
         self.register_buffer("full_control", torch.tensor(MIN_INFORMATION))
-        self._saved: list[tuple[Tensor, ...]] = []
+        self._pool = Pool(MIN_PAIRS)
         self._figures: dict[str, Tensor] = {}
 
     @property
@@ -89,28 +91,40 @@ class PlacesBonus(ProductBonus):
         if self.visits is not None:
             before, after = self.see(torch.cat([transitions.before, transitions.after])).place.chunk(2)
             live = (self.scenes.frames > 0) & (self.scenes.age > 0)  # a slot's new scene starts from 0
-            self.visits.update(before[transitions.valid], after[transitions.valid], live)
+            self.visits.update(before, after, live, transitions.valid)
         return super().loss(transitions)
 
     def random_loss(self, transitions: Transitions, fresh: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        self._saved.append((*transitions, fresh))
-        if sum(len(saved[0]) for saved in self._saved) < MIN_PAIRS:
+        if (pooled := self._pool.add(transitions, fresh)) is None:
             return super().random_loss(transitions, fresh)[0], self._figures
-        (*fields, fresh), self._saved = map(torch.cat, zip(*self._saved, strict=True)), []
-        pairs = Transitions(*fields)
+        (pairs, fresh), due = pooled, self._pool.waiting == 0
         before, after = self.see(pairs.before, mark_unknown=False), self.see(pairs.after, mark_unknown=False)
         steps = (after.place - before.place)[:, :2].norm(dim=1)
-        self.width.lerp_(steps.quantile(STEP_QUANTILE).clamp(min=MIN_WIDTH), SCALE_RATE)
+        _follow(self.width, steps, pairs.valid & due, STEP_QUANTILE, MIN_WIDTH)
         figures = inverse_figures(self.inverse(before.foreground, after.foreground), pairs)
-        loss = figures["inverse_loss"]
-        if self.control is not None and fresh.any():
-            guesses = self.control(before.foreground[fresh], after.foreground[fresh], before.place[fresh, :2])
-            loss = loss + F.nll_loss(guesses, pairs.action[fresh])
-            full = information(guesses.detach()).quantile(CONTROL_QUANTILE).clamp(min=MIN_INFORMATION)
-            self.full_control.lerp_(full, SCALE_RATE)
-        self._figures = {name: value.detach() for name, value in figures.items()}
-        self._figures |= {"kernel_width": self.width.clone(), "scenes": self.scenes.frames.count_nonzero().float()}
-        return loss, self._figures
+        loss, fresh = figures["inverse_loss"], fresh & pairs.valid
+        if self.control is not None and len(rows := rows_with(fresh)):
+            guesses = self.control(before.foreground[rows], after.foreground[rows], before.place[rows, :2])
+            shares = pairs._replace(valid=fresh[rows]).shares
+            loss = loss + F.nll_loss(guesses, pairs.action[rows], reduction="none") @ shares
+            told = information(guesses.detach())
+            _follow(self.full_control, told, fresh[rows] & due, CONTROL_QUANTILE, MIN_INFORMATION)
+        figures |= {"kernel_width": self.width, "scenes": self.scenes.frames.count_nonzero().float()}
+        for name, value in figures.items():  # those of the last step that counted, in place so that a graph keeps them
+            last = self._figures.setdefault(name, value.detach().clone())
+            last.copy_(value.detach().where(due, last))
+        return loss * due, self._figures
+
+    def pause(self) -> Pause | None:
+        networks = filter(None, (self.inverse, self.control))
+        weights = [weight for network in networks for weight in network.parameters() if weight.requires_grad]
+        return None if self.width.is_cpu else Pause(weights, self._pool.waiting)
+
+
+def _follow(scale: Tensor, values: Tensor, counted: Tensor, quantile: float, floor: float) -> None:
+    """Move `scale` [] a little towards a quantile of those values [n] that are `counted` [n], if any are."""
+    target = values.where(counted, torch.nan).nanquantile(quantile).clamp(min=floor)
+    scale.lerp_(target.where(counted.any(), scale), SCALE_RATE)
 
 
 class PlacesScorer(Scorer):

@@ -22,13 +22,17 @@ class Visits(nn.Module):
         """The root [n] of how many times rarer than typical each place is."""
         return ((self.log_typical - self._log_counts(places)) / 2).exp()
 
-    def update(self, before: Tensor, after: Tensor, live: Tensor) -> None:
-        """Count the steps that enter a cell, so that lingering adds nothing. Forget the scenes not `live` [scenes]."""
-        places = after[(torch.stack(_cells(before)) != torch.stack(_cells(after))).any(0)]
-        self.counts[~live] = 0
-        self.counts.index_put_(_cells(places), (places[:, 2] >= 0).float(), accumulate=True)
-        if len(places):
-            self.log_typical.lerp_(self._log_counts(places).mean(), TYPICAL_RATE)
+    def update(self, before: Tensor, after: Tensor, live: Tensor, valid: Tensor | bool = True) -> None:
+        """Count the `valid` [n] steps that enter a cell, so that lingering adds nothing. Forget the scenes that are
+        not `live` [scenes]."""
+        scene, row, column = cells = _cells(after)
+        entered = (torch.stack(_cells(before)) != torch.stack(cells)).any(0) & valid
+        _, rows, columns = self.counts.shape
+        self.counts.mul_(live[:, None, None])
+        flat = (scene * rows + row) * columns + column
+        self.counts.view(-1).index_add_(0, flat, (entered & (after[:, 2] >= 0)).float())
+        mean = (self._log_counts(after) * entered).sum() / entered.sum().clamp(min=1)
+        self.log_typical.lerp_(mean, TYPICAL_RATE * entered.any())
 
     def _log_counts(self, places: Tensor) -> Tensor:
         return (self.counts[_cells(places)] * (places[:, 2] >= 0)).log1p()

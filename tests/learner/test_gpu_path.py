@@ -1,23 +1,23 @@
-"""What can be checked of the GPU learner on any machine. With a GPU, `test_the_device_...` runs on it."""
+"""The learner on a GPU, as far as the stand-in device can tell. `make gpu-check` is for a real one."""
 
-import contextlib
-from types import SimpleNamespace
+import json
 
 import numpy as np
 import pytest
 import torch
-from helpers import Rig, tiny
+from helpers import TINY, Rig, sets, tiny
 
-from ngu.agents.agent import Agent
-from ngu.agents.batch import Batch, Rows
-from ngu.agents.q_learning.loss import SequenceLoss
+from ngu.agents.agent import load_parts
+from ngu.agents.messages import Gradients
+from ngu.config.errors import NotFinite
+from ngu.config.layers import AGENTS
 from ngu.learner import graph
 from ngu.learner.learner import Learner
-from ngu.learner.muon import Muon
 from ngu.learner.staging import Staging
+from ngu.memory.places import bonus as places
 from ngu.replay.service import Sample
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+pytestmark = pytest.mark.filterwarnings("error:The update runs without a CUDA graph")
 
 
 def sample_of(rig):
@@ -25,63 +25,87 @@ def sample_of(rig):
     return Sample(np.arange(5), np.linspace(0.2, 1, 5, dtype=np.float32), blobs)
 
 
+def twin_of(rig):
+    """On the device, and in the state of the rig's learner, with the same noise to come."""
+    twin = Learner(rig.settings.model_copy(update={"device": "cuda"}), rig.probe.spec, seed=0)
+    twin.begin(None, rig.probe.observations)
+    return twin
+
+
+def train(learner, made):
+    if isinstance(made, Gradients):
+        return learner.apply(made).version
+    count, fresh = len(made.blobs), made.blobs * learner.agent.algorithm.sees_every_sequence
+    return learner.update(learner.open(Sample(np.arange(count), np.ones(count, np.float32), made.blobs, fresh)))
+
+
+def kept(learner):
+    state = learner.state()
+    return load_parts(state.weights.blob) | load_parts(state.training) | {"noise": {}}
+
+
+def assert_same(learner, other):
+    torch.testing.assert_close(kept(learner), kept(other), rtol=1e-3, atol=2e-4)
+
+
 @pytest.mark.parametrize("env", ["toys:Counter-v0", "MiniGrid-Empty-5x5-v0"])
-def test_staging_gives_the_batch_that_one_thread_gives(env):
+def test_staging_gives_the_batch_that_one_thread_gives(gpu, env):
     rig = Rig(tiny(env=env))
     sample = sample_of(rig)
-    staged = Staging(rig.settings, rig.probe.spec, torch.device(DEVICE)).open(sample)
+    staged = Staging(rig.settings, rig.probe.spec, gpu.device).open(sample)
     torch.testing.assert_close(vars(staged), vars(rig.learner.open(sample)), rtol=0, atol=0, check_device=False)
 
 
-@pytest.mark.parametrize("choice", ["size=small", "size=paper", "agent=icm", "agent=noisy-dueling"])
-def test_the_loss_and_its_gradients_never_ask_the_device_for_a_value(choice, monkeypatch):
-    """Tensors on the meta device have no values, so whatever would wait for a GPU raises there."""
-    rig, meta = Rig(tiny(choice, env="MiniGrid-Empty-5x5-v0")), torch.device("meta")
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # it does not know the device
-    real, agent = rig.batch(), Agent(rig.settings, rig.probe.spec, meta)
-    rows = Rows(*(field.to(meta) for field in real.rows))
-    batch = Batch(real.observation.to(meta), rows, real.state.to(meta), real.weights.to(meta))
-    outcome = SequenceLoss(agent, torch.Generator())(batch)
-    outcome.loss.backward()
-    torch.nn.utils.clip_grad_norm_(agent.q.parameters(), 1)
-    Muon([agent.q.encoder.image[0].weight], 0.1).step()
-    assert outcome.priorities.shape == (4,)
-    assert all(weight.grad.is_meta for weight in agent.q.parameters())
+@pytest.mark.parametrize("choices", [*(f"agent={agent}" for agent in AGENTS), "agent=agent57 size=paper"])
+def test_every_agent_learns_saves_and_resumes_on_the_device_as_on_the_cpu(gpu, monkeypatch, choices):
+    monkeypatch.setattr(graph, "EAGER_STEPS", 1)
+    rig = Rig(tiny(*choices.split(), "learner.target_period=2", "replay.length=3", "replay.period=3"))
+    twin = twin_of(rig)
+    for _ in range(3):
+        made = rig.parcel()
+        np.testing.assert_allclose(train(twin, made), train(rig.learner, made), rtol=1e-4)
+    assert gpu.replays == 2 * twin.loss.capturable
+    assert_same(twin, rig.learner)
+    resumed = twin_of(rig)
+    resumed.restore(twin.state())
+    np.testing.assert_allclose(train(resumed, made), train(rig.learner, made), rtol=1e-4)
+    assert_same(resumed, rig.learner)
+    train(twin, made)
+    rig.learner.restore(twin.state())
+    resumed.restore(rig.learner.state())
+    assert_same(resumed, twin)
 
 
-def test_the_device_makes_the_updates_that_a_plain_cpu_learner_makes():
-    common = "size=paper", "noise.enabled=false", "learner.target_period=2"
-    rig = Rig(tiny(*common, "network.shortcuts=false", env="MiniGrid-Empty-5x5-v0"))
-    tuned = Learner(tiny(*common, f"device={DEVICE}", env="MiniGrid-Empty-5x5-v0"), rig.probe.spec, seed=0)
-    tuned.restore(rig.learner.state())
-    for _ in range(graph.EAGER_STEPS + 4):
-        sample = sample_of(rig)
-        ours, plain = (learner.update(learner.open(sample)) for learner in (tuned, rig.learner))
-        np.testing.assert_allclose(ours, plain, rtol=0.01)
+@pytest.mark.parametrize(("agent", "size"), [("ngu", "small"), ("agent57", "small")])
+def test_the_atari_update_is_one_graph_and_one_read(gpu, monkeypatch, agent, size):
+    """The bonus saves random transitions up here for two or three updates, and then steps."""
+    monkeypatch.setattr(places, "MIN_PAIRS", 30)
+    monkeypatch.setattr(graph, "EAGER_STEPS", 1)
+    few = "actor.envs=2", "network.scenes=4", "noise.max_repeat=2"
+    rig = Rig(tiny(f"agent={agent}", f"size={size}", *few, env="Breakout"))
+    twin, widths = twin_of(rig), set()
+    for update in range(7):
+        made, reads = rig.parcel(), gpu.reads
+        np.testing.assert_allclose(train(twin, made), train(rig.learner, made), rtol=1e-3)
+        assert (gpu.replays, gpu.reads - reads) == (update, 1)
+        widths.add(rig.learner.agent.bonus.width.item())
+    assert len(widths) == 3
+    assert_same(twin, rig.learner)
 
 
-def test_a_recorded_step_runs_once_for_each_batch_and_on_that_batch(monkeypatch):
-    """A stand-in for CUDA: recording runs nothing, and a replay runs the step on the tensors that it was given."""
-    seen, recorded = [], []
+def test_a_nan_on_the_device_stops_the_run(gpu):
+    rig = Rig(tiny("device=cuda"))
+    batch = rig.batch()
+    batch.weights.fill_(torch.nan)
+    with pytest.raises(NotFinite, match="q_loss"):
+        rig.learner.update(batch)
 
-    def step(batch):
-        if recorded == ["recording"]:
-            recorded[0] = batch
-        else:
-            seen.append(batch.observation.clone())
 
-    stream = SimpleNamespace(wait_stream=lambda _: None)
-    cuda = SimpleNamespace(
-        Stream=lambda: stream,
-        current_stream=lambda: stream,
-        stream=contextlib.nullcontext,
-        graph=lambda *_, **__: contextlib.nullcontext(recorded.append("recording")),
-        CUDAGraph=lambda: SimpleNamespace(register_generator_state=lambda _: None, replay=lambda: step(*recorded)),
-    )
-    monkeypatch.setattr(graph, "torch", SimpleNamespace(cuda=cuda))
-    rig, captured = Rig(tiny()), graph.Captured(step, None)
-    batches = [rig.batch() for _ in range(graph.EAGER_STEPS + 3)]
-    for batch in batches:
-        captured(batch)
-    assert recorded
-    torch.testing.assert_close(seen, [batch.observation for batch in batches])
+def test_a_serial_run_opens_the_next_batch_while_the_device_trains(ngu, gpu, monkeypatch):
+    events, opening, updating = [], Learner.open, Learner.update
+    monkeypatch.setattr(Learner, "open", lambda *arguments: events.append("open") or opening(*arguments))
+    monkeypatch.setattr(Learner, "update", lambda *arguments: (updating(*arguments), events.append("done"))[0])
+    options = sets(*TINY, "device=cuda", "replay.ratio=2", "evaluator.share=0")
+    assert ngu("train", "toys:Counter-v0", "--serial", "--frames", 90, "--run-dir", "run", *options).status == 0
+    assert " ".join(events).startswith("open done open open done done")
+    assert events.count("open") == events.count("done") == json.loads(ngu("status", "run", "--json").out)["updates"]

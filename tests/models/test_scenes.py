@@ -61,3 +61,18 @@ def test_visits_count_entries_and_forget_a_dropped_scene():
     assert (visits(torch.cat([here, unknown])) / visits(there)).tolist() == pytest.approx([4, 4])
     visits.update(here, here, torch.tensor([True, False]))
     assert visits.counts.sum() == 0
+
+
+@pytest.mark.parametrize("slots", [2, 8])
+def test_a_gpu_founds_merges_and_evicts_the_same_scenes_without_a_read(gpu, slots):
+    plain, placed, covered = Scenes(slots, SIZE), Scenes(slots, SIZE).to(gpu.device), ROOMS[:1].clone()
+    covered[:, :40] = 255
+    mixed = [torch.cat([frames(room, 2) for room in RANDOM.integers(4, size=2)]) for _ in range(12)]
+    for step, shown in enumerate([covered, ROOMS[:1], ROOMS[:1], *mixed]):
+        reads = gpu.reads
+        for scenes in (plain, placed):
+            if step == 2:
+                scenes.deviation[0, :40] = 100
+            scenes.update(shown.to(scenes.frames.device))
+        assert gpu.reads == reads
+        torch.testing.assert_close(placed.state_dict(), plain.state_dict(), check_device=False)
