@@ -10,6 +10,21 @@ from ngu.config.settings import Settings
 from ngu.config.text import read_file, read_pairs, to_toml
 
 
+@pytest.mark.parametrize("size", ["small", "paper"])
+@pytest.mark.parametrize("env", ["MontezumaRevenge", "MiniGrid-DoorKey-8x8-v0", "DiscoMaze-v0"])
+def test_ngu_as_published_has_the_papers_bonus_and_none_of_our_additions(env, size):
+    s = settings_for(env, "agent=ngu-published", f"size={size}")
+    assert (s.bonus.kind, s.bonus.max_episodic, s.bonus.max_multiplier) == ("ngu", 1000, 5)
+    assert all([s.bonus.episodic, s.bonus.learn_embedding, s.bonus.lifelong, s.mixtures.beta, s.network.recurrent])
+    assert not any([s.noise.enabled, s.noise.extra_epsilon, s.noise.wanders, s.bandit.enabled, s.bonus.count_places])
+    assert not any([s.network.scenes, s.network.foreground, s.mixtures.beta_ratio, s.mixtures.gamma_bonus])
+    assert not any([s.learner.reward_size, s.learner.action_gap, s.learner.normalise_errors, s.learner.trust_region])
+    assert (s.value_shape, s.learner.average_updates) == ((1, 1), 1)
+    if size == "paper":
+        ours = settings_for(env, "size=paper", "noise.enabled=false")
+        assert s.model_dump() == ours.model_dump() | {"agent": "ngu-published"}
+
+
 def test_paper_size_is_the_published_setting():
     s = settings_for("MontezumaRevenge", "size=paper")
     assert s.network.convolutions == [(32, 8, 4), (64, 4, 2), (64, 3, 1)]
