@@ -72,8 +72,10 @@ class Driver:
         status_timer, system_timer = Every(STATUS_SECONDS), Every(SYSTEM_SECONDS)
         checkpoint_timer = Every(tracking.checkpoint_minutes * 60)
         show(self._observer.status())
+        unplayed = tracker.progress.frames
         while not (interrupted() or self._used_up()):
             progress = tracker.progress
+            starting = progress.frames == unplayed
             steps_left = math.ceil((self._settings.frames - progress.frames) / self._frames_per_step)
             for report in self._roles.advance(steps_left, progress.bonus_statistics, tracker.advice):
                 self._hear(report)
@@ -82,7 +84,7 @@ class Driver:
             new_period = progress.frames // tracking.log_frames > tracker.logged_frames // tracking.log_frames
             if new_period and progress.frames < self._settings.frames:  # the last row waits for the last updates
                 tracker.write_metrics()
-            if status_timer.due():
+            if status_timer.due() or (starting and progress.frames > unplayed):
                 show(status := self._observer.status())
                 if system_timer.due():
                     tracker.write_system(system_figures(status))

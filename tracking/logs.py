@@ -13,7 +13,6 @@ from typing import Any, BinaryIO
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from ..config.errors import BadInput
 
@@ -69,6 +68,8 @@ def _sound_end(file: BinaryIO, size: int, frames: int) -> int:
 class Logs:
     def __init__(self, run: Path, sizes: dict[str, int], frames: int, listener: Listener | None = None) -> None:
         """Continue from a checkpoint, at which the logs had `sizes`. Later rows move to NAME.discarded.jsonl."""
+        from tensorboard.summary.writer.event_file_writer import EventFileWriter  # slow, so the roles start first
+
         self._listener = listener
         self._files = {name: (run / f"{name}.jsonl").open("a+b") for name in NAMES}
         for name, file in self._files.items():

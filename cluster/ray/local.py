@@ -8,8 +8,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..roles import Dashboard
-from .environment import ENVIRONMENT, OBJECT_STORE_BYTES, REAL_HOME, private_home, sigterm_kept_for_driver, variables
+from .environment import ENVIRONMENT, REAL_HOME, private_home, sigterm_kept_for_driver, variables
 from .reaper import reaping
+from .remote import start_node
 
 
 @contextmanager
@@ -21,21 +22,23 @@ def local_ray() -> Iterator[Dashboard]:
         stack.enter_context(variables(ENVIRONMENT | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token}))
         import ray
 
+        from .head import LocalHead
+
         with sigterm_kept_for_driver():
             all_started = stack.enter_context(reaping(private))
             stack.callback(ray.shutdown)
             with variables(homes):
-                context = ray.init(
-                    address="local",
+                head = start_node(
+                    private,
+                    LocalHead,
+                    node_ip_address="127.0.0.1",
+                    no_monitor=True,  # the autoscaler
                     dashboard_host="127.0.0.1",
                     dashboard_port=0,  # any free one; runs that start together would race for a fixed one
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    logging_level=logging.ERROR,
-                    _node_ip_address="127.0.0.1",
-                    _temp_dir=private,
                 )
+                ray.init(head.gcs_address, logging_level=logging.ERROR, _node_ip_address="127.0.0.1", _temp_dir=private)
             all_started()
-        yield Dashboard(f"http://{context.dashboard_url}", token_file)
+        yield Dashboard(f"http://{head.webui_url}", token_file)
 
 
 def return_home() -> None:

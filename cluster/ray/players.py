@@ -90,7 +90,8 @@ class Players:
             ready = actor.answered is not None
             if len(actor.calls) < (CALLS_IN_FLIGHT if ready else 1) and (unpromised > 0 or not ready):
                 fair = math.ceil(steps_left / (CALLS_IN_FLIGHT * len(self._actors)))
-                steps = min(max(fair, least), unpromised) if ready else 0
+                wanted = 1 if actor.answered == actor.first_answered else max(fair, least)  # it is heard from at once
+                steps = min(wanted, unpromised) if ready else 0
                 actor.work(("collecting", "waiting for the learner"), steps, advice, steps=steps)
                 unpromised -= steps
 

@@ -24,7 +24,7 @@ HEAD_START_SECONDS = 120
 NODE_BYTES = 300_000_000  # for Ray's own processes
 
 
-def start_node(folder: str, **parameters: Any) -> Any:
+def start_node(folder: str, kind: Any = None, **parameters: Any) -> Any:
     """Start Ray's processes for one node, which is a head unless it is given a `gcs_address`.
 
     `ray start` would do the same, but takes longer, opens more ports and cannot join a head that is on loopback.
@@ -35,7 +35,7 @@ def start_node(folder: str, **parameters: Any) -> Any:
     common = {"temp_dir": folder, "object_store_memory": OBJECT_STORE_BYTES, "dashboard_agent_listen_port": 0}
     try:
         head = "gcs_address" not in parameters
-        return Node(RayParams(**common, **parameters), head=head, shutdown_at_exit=False, spawn_reaper=False)
+        return (kind or Node)(RayParams(**common, **parameters), head=head, shutdown_at_exit=False, spawn_reaper=False)
     except Exception as error:  # Ray raises plain exceptions here
         raise Lost(f"Ray could not start on this machine: {error}") from None
 

@@ -1,7 +1,10 @@
 """What the Ray actors of all roles share."""
 
+import gc
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import ray
 from ray._private.worker import global_worker
@@ -12,6 +15,17 @@ from ..local import return_home
 
 SLICE_SECONDS = 1.0
 WAITING_SECONDS = SLICE_SECONDS / 2  # a role that idles for this much of a slice shows as waiting
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Spares the garbage collector its searches through torch's modules, which cost a fifth of their import."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class Worker:

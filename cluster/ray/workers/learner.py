@@ -10,7 +10,7 @@ from ....config.settings import Settings
 from ....envs.make import Probe
 from ...machine import learner_threads, use_threads
 from ...weights.channel import Publisher, WeightChannel
-from .base import SLICE_SECONDS, WAITING_SECONDS, Worker
+from .base import SLICE_SECONDS, WAITING_SECONDS, Worker, loading
 from .replay import exchange
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class LearnerWorker(Worker):
         self._publisher = Publisher(channel, lambda: self._learner.broadcast(), PUBLISH_SHARE)
 
     @cached_property
+    @loading()
     def _learner(self) -> "Learner":
         from ....learner.learner import Learner
 

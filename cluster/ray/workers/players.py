@@ -16,7 +16,7 @@ from ....agents.messages import PlayReport, Weights
 from ....config.settings import Settings
 from ...machine import use_threads
 from ...weights.channel import WeightChannel, patient_fetch
-from .base import SLICE_SECONDS, WAITING_SECONDS, Worker
+from .base import SLICE_SECONDS, WAITING_SECONDS, Worker, loading
 
 if TYPE_CHECKING:
     from ....actors.actor import Actor
@@ -41,7 +41,8 @@ class ActorWorker(Worker):
 
     @cached_property
     def _actor(self) -> "Actor":
-        from ....actors.actor import Actor
+        with loading():
+            from ....actors.actor import Actor
 
         use_threads(1)
         actor = Actor(*self._arguments)
