@@ -56,4 +56,4 @@ def _forward(agent: Agent, requests: list[Request]) -> list[Reply]:
     q = restrict(agent.td.preferences(outputs, joined(mixtures)), agent.inputs.allowed(features))
     ends = np.cumsum([len(own) for own in rows])[:-1]
     parts = (np.split(whole.cpu().numpy(), ends) for whole in (outputs, q, state))
-    return [Reply(*own, fired if watch else {}) for *own, watch in zip(*parts, watches, strict=True)]
+    return list(map(Reply, *parts, (fired if watch else {} for watch in watches)))

@@ -108,6 +108,10 @@ class Roles(Protocol):
         """`actors` or `learner`."""
         ...
 
+    def inference_batch(self) -> float | None:
+        """The environments in one of the server's passes, lately. None where each actor makes its own."""
+        ...
+
     def processes(self) -> list[Process]: ...
 
     def cores(self) -> int:

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -16,10 +17,12 @@ from ..agents.batch import Batch
 from ..agents.exploration.bandit import Advice
 from ..agents.messages import Gradients, LearnerState, PlayReport, Report, Weights
 from ..config.errors import EnvFailure
+from ..envs.pool import EnvPool
 from ..learner.learner import Learner
 from ..replay.sequence import Parcel
 from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment, no_replay
 from ..tracking.checkpoints import Checkpoint
+from .limits import cores
 from .machine import use_threads
 from .roles import Dashboard, Launch, Process, Reached, Trial
 from .supervision.restarts import CALM_AFTER_ERROR, RestartLimit
@@ -42,9 +45,20 @@ class SerialRoles:
         self._failures = RestartLimit(settings.actor.max_restarts)
         self._worked: dict[str, list[float]] = {}  # by player: when it was built, and when it last played well
         self.rewind(launch.checkpoint)
+        gpu = self.learner.chosen.is_gpu
+        self._acting = self.learner.device if settings.acts_centrally(gpu=gpu, serial=True) else None
+        self._processes = min(settings.actor.processes or (cores() if gpu else 1), settings.actor.envs)
+        if gpu or self._processes > 1:
+            where = f"{self._processes} processes" if self._processes > 1 else "this process"
+            launch.tell(f"Acting on {self._acting or 'cpu'}, with the environments in {where}.")
         self.actors: list[Actor] = []
-        self.scale(settings.actors)
-        self._evaluator = self._persist("the evaluator", self._new_evaluator) if settings.evaluator.share else None
+        self._evaluator: Evaluator | None = None
+        with ExitStack() as undo:
+            undo.callback(self.close)
+            self.scale(settings.actors)
+            if settings.evaluator.share:
+                self._evaluator = self._persist("the evaluator", self._new_evaluator)
+            undo.pop_all()
         self._exam: tuple[Trial, Exam] | None = None
         self._turn = 0
         self._busy: Counter[str] = Counter()  # nanoseconds
@@ -163,17 +177,18 @@ class SerialRoles:
 
     def _new_actor(self) -> Actor:
         settings = self._launch.settings
-        return Actor(settings, self._launch.take_seeds(settings.actor.envs), self._fetch, self._statistics)
+        seeds = self._launch.take_seeds(settings.actor.envs)
+        return Actor(settings, seeds, self._fetch, self._statistics, device=self._acting, processes=self._processes)
 
     def _new_evaluator(self) -> Evaluator:
-        return Evaluator(self._launch.settings, self._launch.evaluator_seeds(), self._fetch)
+        return Evaluator(self._launch.settings, self._launch.evaluator_seeds(), self._fetch, device=self._acting)
 
     def _fetch(self, held_version: int) -> Weights | None:
         """A new player cannot wait for the channel, as it would hold up the learner that fills it."""
         return self._weights if held_version < 0 else patient_fetch(self._channel)(held_version)
 
     def cores(self) -> int:
-        return 1
+        return min(self._processes, cores())
 
     def room(self) -> int:
         return self._launch.room.actors
@@ -190,10 +205,17 @@ class SerialRoles:
     def bottleneck(self) -> str:
         return "learner" if self._busy["learner"] > self._busy["actors"] else "actors"
 
+    def inference_batch(self) -> float | None:
+        return self._acting and self._launch.settings.actor.envs
+
     def processes(self) -> list[Process]:
         roles = ["actor"] * len(self.actors) + ["learner"]
         roles += ["replay"] * bool(self.replay) + ["evaluator"] * bool(self._evaluator)
-        return [Process(role, os.getpid(), socket.gethostname(), role) for role in roles]
+        found = [(role, os.getpid()) for role in roles]
+        for actor in self.actors:
+            if isinstance(pool := actor.player.envs.envs, EnvPool):
+                found += [("environments", pid) for pid in pool.pids]
+        return [Process(role, pid, socket.gethostname(), role) for role, pid in found]
 
     def snapshot(self, saved_sequences: int) -> tuple[LearnerState, ReplayState, Segment]:
         return self.learner.state(), *(self.replay.snapshot(saved_sequences) if self.replay else no_replay())

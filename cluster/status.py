@@ -56,6 +56,7 @@ class Status:
     warnings: list[HealthWarning] = field(default_factory=list)
     best_cut: int | None = None
     device: str | None = None
+    inference_batch: float | None = None
 
     def as_dict(self) -> dict:
         return asdict(self)
@@ -109,6 +110,7 @@ class Observer:
             first_reward_frames=progress.first_reward_frames,
             coverage=self._tracker.recent_coverage(),
             env_errors=progress.env_errors,
+            inference_batch=self._roles.inference_batch(),
         )
         return self.brought_up_to_date(status)
 

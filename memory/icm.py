@@ -58,9 +58,9 @@ class ICMScorer(Scorer):
         before, self._before = self._before, self._bonus.embed(features)
         reward = np.zeros(len(first))
         if not first.all():
-            surprise = self._bonus.surprise(before, self._action, self._before).numpy()
+            surprise = self._bonus.surprise(before, self._action, self._before).cpu().numpy()
             reward = np.where(first, 0.0, REWARD_SCALE * surprise)
         return reward, {"intrinsic_reward": reward}
 
     def acted(self, action: np.ndarray) -> None:
-        self._action = torch.tensor(action)
+        self._action = torch.tensor(action, device=self._before.device)

@@ -47,7 +47,7 @@ class RNDScorer(Scorer):
         self._moments = RunningMoments((), RETURN_HORIZON)
 
     def score(self, features: Tensor, first: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        error = self._bonus.error(features)
+        error = self._bonus.error(features).cpu()
         self._sums = self._gamma * self._sums + error
         self._moments.update(self._sums)
         deviation = self._moments.variance.sqrt()

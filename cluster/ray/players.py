@@ -33,7 +33,9 @@ class Failure(NamedTuple):
 
 
 class Players:
-    def __init__(self, launch: Launch, channel: WeightChannel, replay: Any) -> None:
+    def __init__(self, launch: Launch, channel: WeightChannel, replay: Any, *, served: bool = False) -> None:
+        """Actors that are `served` leave their forward passes to the server that `connect` names."""
+        self._served, self._server = served, None
         self._launch, self._settings, self._channel, self._replay = launch, launch.settings, channel, replay
         self._statistics = launch.bonus_statistics
         self._actors: list[Hosted] = []
@@ -64,8 +66,10 @@ class Players:
         for node, name in zip(room.elements(), names, strict=False):
             self._count_restart(name, node)
             seeds = self._launch.take_seeds(self._settings.actor.envs)
-            arguments = self._settings, seeds, self._statistics, self._replay, self._channel
+            arguments = self._settings, seeds, self._statistics, self._replay, self._channel, self._served
             self._actors.append(Hosted(ActorWorker, name, node, *arguments))
+            if self._server:
+                self._actors[-1].handle.connect.remote(self._server)
         # The evaluator has nothing to do before the actors have, and would only slow their start.
         if self._settings.evaluator.share and not self._evaluator and any(actor.answered for actor in self._actors):
             self._count_restart("evaluator", nodes.own)
@@ -80,6 +84,12 @@ class Players:
             player.forget_calls()
         for actor in self._actors:
             actor.handle.attach.remote(replay)
+
+    def connect(self, server: Any) -> None:
+        """Turn to a new inference server. Each actor goes on with the step that it was in."""
+        self._server = server
+        for actor in self._actors:
+            actor.handle.connect.remote(server)
 
     def supply(self, steps_left: int, bonus_statistics: dict[str, float], advice: Advice | None = None) -> None:
         """Give out work for at most `steps_left` steps. A player's first call takes none, and builds it."""

@@ -20,6 +20,7 @@ from ..roles import Dashboard, Launch, Process, Reached, Trial
 from ..supervision.restarts import Lost
 from ..supervision.silence import HURRY
 from .hosted import Call, Hosted, Nodes
+from .inference import HostedServer
 from .membership import Membership
 from .metrics import RayMetrics
 from .players import CALLS_IN_FLIGHT, Players
@@ -55,8 +56,10 @@ class RayRoles:
         self._metrics = RayMetrics()
         self._lag = 0.0
         self._told_of_no_cores, self._told_of_no_room = False, (0, 0)
+        served = settings.acts_centrally(gpu=gpu or (shared and self._takes_gpu))
+        self._server = HostedServer(launch, channel) if served else None
         self._start_learning(launch.checkpoint)
-        self._players = Players(launch, self._channel, self._inlet)
+        self._players = Players(launch, self._channel, self._inlet, served=served)
         self.scale(launch.settings.actors)
         self._players.supply(0, launch.bonus_statistics)  # they are built while replay is read
         self._restore_replay(launch.checkpoint)
@@ -92,6 +95,8 @@ class RayRoles:
         self._learner = Hosted(worker, "learner", node, *arguments, num_gpus=int(self._takes_gpu))
         self._central = [*(self._replay.hosts if self._replay else ()), self._learner]
         self._inlet = replay or self._learner.handle  # what actors send to
+        if self._server:
+            self._server.follow(self._learner)
         self._supply_learner()
         if self._takes_gpu and self._shared:
             launch.tell("The learner starts on the first GPU of the cluster that is free.")
@@ -136,6 +141,8 @@ class RayRoles:
         self, steps_left: int, bonus_statistics: dict[str, float], advice: Advice | None = None
     ) -> list[Report]:
         self._supply_learner()
+        if self._server:
+            self._server.tend(self._players.connect)
         self._players.supply(steps_left, bonus_statistics, advice)
         return self._collect(POLL_SECONDS, [*self._players.all, *self._central])
 
@@ -184,10 +191,13 @@ class RayRoles:
     def bottleneck(self) -> str:
         return "learner" if self._lag > 0.5 else "actors"
 
+    def inference_batch(self) -> float | None:
+        return self._server and self._server.batch
+
     def processes(self) -> list[Process]:
         """Of the roles that are up and working."""
         found = []
-        for role in [*self._players.all, *reversed(self._central)]:
+        for role in [*self._players.all, *(self._server.hosts if self._server else ()), *reversed(self._central)]:
             if role.process and (role.answered or role.process.role == "replay"):
                 node = self._nodes.addresses.get(str(role.node)) if self._shared else None
                 local = role.node == self._nodes.own or not self._shared

@@ -21,7 +21,9 @@ def try_agent(settings: Settings, probed: Probe) -> None:
     try:
         learner = Learner(settings.model_copy(update={"device": "cpu"}), probed.spec, seed=0)
         learner.begin(None, probed.observations)
-        actor = Actor(settings, env_seeds(settings.seed, PROBE_SLOT, TRIAL_ENVS), lambda _: learner.broadcast(), {})
+        seeds = env_seeds(settings.seed, PROBE_SLOT, TRIAL_ENVS)
+        device = learner.device if settings.acts_centrally(gpu=False) else None
+        actor = Actor(settings, seeds, lambda _: learner.broadcast(), {}, device=device)
         while (made := actor.step()) is None:
             pass
         actor.close()

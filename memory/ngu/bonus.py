@@ -26,7 +26,7 @@ def lifelong_multiplier(standardised_error: Tensor, limit: float) -> Tensor:
 def finite(embeddings: Tensor) -> np.ndarray:
     if not embeddings.isfinite().all():
         raise NotFinite("The embedding is NaN or infinite. Try a lower bonus.learning_rate.")
-    return embeddings.numpy()
+    return embeddings.cpu().numpy()
 
 
 class ProductBonus(Bonus):
@@ -50,9 +50,9 @@ class ProductBonus(Bonus):
         parts = {} if episodic is None else {"episodic_reward": episodic.clip(max=self.settings.max_episodic)}
         if self.rnd is not None:
             error = self.rnd.standardise(self.rnd(self.inputs.whiten(features)))
-            parts["multiplier"] = lifelong_multiplier(error, self.settings.max_multiplier).numpy()
+            parts["multiplier"] = lifelong_multiplier(error, self.settings.max_multiplier).cpu().numpy()
         elif rarity is not None:
-            parts["multiplier"] = rarity.clamp(1, self.settings.max_multiplier).numpy()
+            parts["multiplier"] = rarity.clamp(1, self.settings.max_multiplier).cpu().numpy()
         multiplier = parts.get("multiplier", 1.0)
         # With no episodic term, the multiplier's floor of 1 would pay for merely staying alive.
         reward = np.where(first, 0.0, multiplier - 1 if episodic is None else parts["episodic_reward"] * multiplier)

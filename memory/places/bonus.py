@@ -150,8 +150,8 @@ class PlacesScorer(Scorer):
         setback, noted = np.zeros_like(first), {}
         if bonus.control is not None:
             told = information(bonus.control(last.foreground, now.foreground, last.place[:, :2]))
-            control = (told / bonus.full_control).clamp(0, 1).numpy()
-            setback = self._setbacks.step(last.place.numpy(), now.place.numpy(), control, width) & ~first
+            control = (told / bonus.full_control).clamp(0, 1).cpu().numpy()
+            setback = self._setbacks.step(last.place.cpu().numpy(), now.place.cpu().numpy(), control, width) & ~first
             noted = {"control": control, "setback": setback}
         episodic = novelty(*self._rings.add(keys, first | setback), width) if bonus.settings.episodic else None
         reward, parts = bonus.pay(episodic, features, first, None if bonus.visits is None else bonus.visits(now.place))

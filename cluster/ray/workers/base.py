@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import ray
 from ray._private.worker import global_worker
@@ -15,6 +16,15 @@ from ..local import return_home
 
 SLICE_SECONDS = 1.0
 WAITING_SECONDS = SLICE_SECONDS / 2  # a role that idles for this much of a slice shows as waiting
+FETCH_SHARE = 0.02  # of a player's time, at most; a crowded channel then costs fresh weights and not speed
+GPUS = "CUDA_VISIBLE_DEVICES"
+
+
+class Seat(NamedTuple):
+    """Where a process computes."""
+
+    node: str
+    gpus: str | None  # that it may see, as Ray or the user has set them
 
 
 @contextmanager
@@ -41,6 +51,9 @@ class Worker:
 
     def process(self) -> Process:
         return Process(self.role, os.getpid(), socket.gethostname())
+
+    def seat(self) -> Seat:
+        return Seat(ray.get_runtime_context().get_node_id(), os.environ.get(GPUS))
 
     def endpoint(self) -> tuple[str, int]:
         """Where this process's own server listens. Ray tells that only as the address of an object's owner."""

@@ -3,6 +3,7 @@
 import os
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,18 +13,19 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from ....agents.exploration.bandit import Advice
+from ....agents.inference import Unanswered
 from ....agents.messages import PlayReport, Weights
 from ....config.settings import Settings
 from ...machine import use_threads
 from ...weights.channel import WeightChannel, patient_fetch
-from .base import SLICE_SECONDS, WAITING_SECONDS, Worker, loading
+from .base import FETCH_SHARE, SLICE_SECONDS, WAITING_SECONDS, Worker, loading
+from .inference import ServerLine
 
 if TYPE_CHECKING:
     from ....actors.actor import Actor
     from ....actors.evaluator import Evaluator
     from ....actors.exam import Exam
 
-FETCH_SHARE = 0.02  # of a player's time, at most; a crowded channel then costs fresh weights and not speed
 INSERTS_IN_FLIGHT = 2
 PLAYER_NICENESS = 5  # where cores are short the learner comes first: it cannot be split, and actors can
 
@@ -32,9 +34,17 @@ class ActorWorker(Worker):
     role = "actor"
 
     def __init__(
-        self, settings: Settings, seeds: np.ndarray, statistics: dict[str, float], replay: Any, channel: WeightChannel
+        self,
+        settings: Settings,
+        seeds: np.ndarray,
+        statistics: dict[str, float],
+        replay: Any,
+        channel: WeightChannel,
+        served: bool = False,
     ) -> None:
+        """One that is `served` takes no step until `connect` has given it a server."""
         super().__init__()
+        self._line = ServerLine() if served else None
         self._arguments = settings, seeds, patient_fetch(channel, FETCH_SHARE), statistics
         self._in_flight = INSERTS_IN_FLIGHT if settings.has_replay else 1
         self.attach(replay)
@@ -45,7 +55,7 @@ class ActorWorker(Worker):
             from ....actors.actor import Actor
 
         use_threads(1)
-        actor = Actor(*self._arguments)
+        actor = Actor(*self._arguments, ask=self._line)
         os.nice(PLAYER_NICENESS)
         return actor
 
@@ -53,6 +63,10 @@ class ActorWorker(Worker):
         """Send to this replay, or `GradientWorker`, from now on."""
         self._replay, self._held_back = replay, False
         self._inserts: deque[Any] = deque()
+
+    def connect(self, server: Any) -> None:
+        assert self._line is not None
+        self._line.connect(server)
 
     def work(self, max_steps: int, advice: Advice | None = None) -> PlayReport:
         actor, waited = self._actor, 0.0
@@ -63,8 +77,10 @@ class ActorWorker(Worker):
             if len(self._inserts) >= (1 if self._held_back else self._in_flight):
                 self._await_insert(deadline - now)
                 waited += time.monotonic() - now
-            elif parcel := actor.step():
-                self._inserts.append(self._replay.insert.remote(parcel))
+            else:
+                with suppress(Unanswered):
+                    if parcel := actor.step():
+                        self._inserts.append(self._replay.insert.remote(parcel))
         return replace(actor.report(), waiting=waited > WAITING_SECONDS)
 
     def _await_insert(self, seconds: float) -> None:
