@@ -24,6 +24,7 @@ ADJUSTABLE = (
     "device",
     "network.precision",
     "network.shortcuts",
+    "replay.shards",
     "learner.threads",
     "learner.timeout_seconds",
     "actor.envs",

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+LEAD_DECAY = 0.9  # steps that were already on their way make some measures too short
+
 
 @dataclass
 class RateLimiter:
@@ -17,6 +19,8 @@ class RateLimiter:
     collected: int = 0
     trained: int = 0
     expected: int = 0  # steps that actors have been let go to collect
+    lead: float = 0.0  # steps that the learner trains on while an actor that was let go collects
+    released: tuple[int, int] | None = None  # when all last went: the steps collected or expected, and those trained
 
     @property
     def earned(self) -> float:
@@ -36,16 +40,21 @@ class RateLimiter:
 
     @property
     def lagging(self) -> bool:
-        return self.owed >= self.slack / 2
+        return self.owed - self.lead >= self.slack / 2
 
     def admit(self, steps: int) -> bool:
         """Whether a waiting actor may go and collect `steps`.
 
         They go a few at a time, so that the backlog does not grow with their number; or all, once it has halved.
+        That happens `lead` steps early, so that their sequences arrive before a fast learner has run out.
         """
+        if self.released and self.collected > self.released[0]:
+            self.lead, self.released = max(self.trained - self.released[1], LEAD_DECAY * self.lead), None
         if not self.lagging:
+            if self.expected:
+                self.released = self.collected + self.expected, self.trained
             self.expected = 0
-        elif self.owed + self.expected * self.ratio < self.slack:
+        elif self.owed - self.lead + self.expected * self.ratio < self.slack:
             self.expected += steps
         else:
             return False

@@ -1,3 +1,5 @@
+import heapq
+
 import numpy as np
 import pytest
 from helpers import tiny
@@ -50,3 +52,23 @@ def test_the_backlog_behind_a_slow_learner_does_not_grow_with_the_fleet(actors):
         limiter.trained += 20
         backlog.append(limiter.owed)
     assert max(backlog[4000:]) <= 1200 + 200
+
+
+def test_a_fast_learner_that_holds_a_large_fleet_back_does_not_wait_for_it():
+    """At `paper` size, 1,024 actors that take 2.4 s for a parcel could feed 43 updates a second. It makes 20."""
+    random, limiter = np.random.default_rng(0), RateLimiter(ratio=0.8, warmup=0, slack=43_008)
+    events = sorted([(2.4 * random.random(), "parcel") for _ in range(1024)] + [(i / 20, "turn") for i in range(3000)])
+    waiting, updated, backlog = 0, [], []
+    while (event := heapq.heappop(events))[0] < 149:
+        if event[1] == "parcel":
+            waiting, limiter.collected = waiting + 1, limiter.collected + 640
+            limiter.expected = max(limiter.expected - 640, 0)
+        else:
+            updated.append(limiter.can_sample)
+            limiter.trained += 5120 * limiter.can_sample
+            backlog.append(limiter.owed)
+        while waiting and limiter.admit(640):
+            waiting -= 1
+            heapq.heappush(events, (event[0] + 2.4 * random.uniform(0.9, 1.1), "parcel"))
+    assert np.mean(updated[2000:]) > 0.97
+    assert max(backlog) < limiter.slack + 1024 * 512 + 2.4 * 20 * 5120
