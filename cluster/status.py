@@ -59,7 +59,8 @@ class Status:
     inference_batch: float | None = None
 
     def as_dict(self) -> dict:
-        return asdict(self)
+        # `asdict` is slow for a large fleet.
+        return asdict(replace(self, processes=[])) | {"processes": [dict(vars(each)) for each in self.processes]}
 
 
 class Observer:

@@ -122,6 +122,10 @@ class Hosted:
         call, silence = getattr(self.handle, method).remote(*arguments), Silence()
         while not ray.wait([call], timeout=LOOK_SECONDS, fetch_local=False)[0]:
             self.require_answer(silence, seconds, hurried=hurried())
+        return self.answer(call)
+
+    def answer(self, call: Any) -> Any:
+        """Of a call that is ready."""
         self._pulse.end()
         return get(call, self.name)
 

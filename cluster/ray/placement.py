@@ -18,9 +18,9 @@ def spread(
 
     shares: Counter[str] = Counter()
     offers = sorted(offer(node, 0) for node in cpus if cpus[node] > 0)
-    while offers and shares.total() < actors:
+    while offers and actors > 0:
         node = heapq.heappop(offers)[-1]
         if most is None or shares[node] < most[node]:
-            shares[node] += 1
+            shares[node], actors = shares[node] + 1, actors - 1
             heapq.heappush(offers, offer(node, shares[node]))
     return shares

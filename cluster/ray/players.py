@@ -17,9 +17,12 @@ from ..supervision.restarts import CALM_AFTER_DEATH, CALM_AFTER_ERROR, MAX_DEATH
 from ..weights.channel import WeightChannel
 from .hosted import Hosted, Nodes
 from .placement import spread
+from .workers.base import SLICE_SECONDS
 from .workers.players import ActorWorker, EvaluatorWorker
 
 CALLS_IN_FLIGHT = 2  # so that a role never waits for the driver
+REPORTS_PER_SECOND = 128  # each costs the driver a millisecond, so a larger fleet works in longer slices
+MAX_SLICE_SECONDS = 4
 PLAYING = ("playing", "playing")
 SILENCE_MARGIN = 15  # seconds past an environment's own time limit, for a hang that no signal can break
 REPLACEMENT_SECONDS = 120  # an actor that starts later than this after one was lost is a new one, and no restart
@@ -50,6 +53,10 @@ class Players:
     def all(self) -> list[Hosted]:
         return [*self._actors, *self._retiring, *self._evaluator]
 
+    @property
+    def slice_seconds(self) -> float:
+        return min(max(len(self._actors) / REPORTS_PER_SECOND, SLICE_SECONDS), MAX_SLICE_SECONDS)
+
     def arrange(self, actors: int, nodes: Nodes, most: Mapping[str, int] | None = None) -> None:
         """Start and retire players until `actors` are spread over the nodes, none getting more than its `most`."""
         for player in self.all:
@@ -63,9 +70,10 @@ class Players:
                 self._retiring.append(actor)
         taken = {player.name for player in self.all}
         names = (name for index in itertools.count() if (name := f"actor-{index}") not in taken)
-        for node, name in zip(room.elements(), names, strict=False):
+        places, envs = list(room.elements()), self._settings.actor.envs
+        all_seeds = self._launch.take_seeds(len(places) * envs).reshape(-1, envs) if places else []  # one write for all
+        for node, name, seeds in zip(places, names, all_seeds, strict=False):
             self._count_restart(name, node)
-            seeds = self._launch.take_seeds(self._settings.actor.envs)
             arguments = self._settings, seeds, self._statistics, self._replay, self._channel, self._served
             self._actors.append(Hosted(ActorWorker, name, node, *arguments))
             if self._server:
@@ -102,7 +110,7 @@ class Players:
                 fair = math.ceil(steps_left / (CALLS_IN_FLIGHT * len(self._actors)))
                 wanted = 1 if actor.answered == actor.first_answered else max(fair, least)  # it is heard from at once
                 steps = min(wanted, unpromised) if ready else 0
-                actor.work(("collecting", "waiting for the learner"), steps, advice, steps=steps)
+                actor.work(("collecting", "waiting for the learner"), steps, advice, self.slice_seconds, steps=steps)
                 unpromised -= steps
 
     def evaluate(self, trial: Trial, steps: int) -> list[Hosted]:

@@ -10,7 +10,6 @@ from contextlib import suppress
 
 from ..supervision.silence import Silence
 
-QUIET_SECONDS = 1.5  # a process that was heard from within this time is left alone
 KNOCK_SECONDS = 3
 HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
@@ -23,7 +22,7 @@ class Pulse(Silence):
 
     def has_stopped(self, *, hurried: bool = False) -> bool:
         """It never waits, and is to be asked again and again."""
-        if self.endpoint and self.exceeds(QUIET_SECONDS) and self._knocking.acquire(blocking=False):
+        if self.endpoint and self.is_suspect(hurried=hurried) and self._knocking.acquire(blocking=False):
             threading.Thread(target=self._knock, args=[self.endpoint], daemon=True).start()
         return self.means_frozen(started=self.endpoint is not None, hurried=hurried)
 

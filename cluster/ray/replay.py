@@ -11,7 +11,7 @@ from ...replay.table import redeem
 from ...tracking.checkpoints import Checkpoint
 from ..roles import Launch
 from ..supervision.silence import Silence
-from .hosted import LOOK_SECONDS, Hosted, get
+from .hosted import LOOK_SECONDS, Hosted
 from .workers.players import INSERTS_IN_FLIGHT
 from .workers.replay import FirstShardWorker, ReplayWorker, Shards, ShardWorker
 
@@ -65,7 +65,7 @@ class HostedReplay:
             for host in self.hosts:
                 host.require_life(hurried=hurried())
             hosts[late[0]].require_answer(silence, seconds, hurried=hurried())
-        return {shard: get(call, hosts[call].name) for shard, call in calls.items()}
+        return {shard: hosts[call].answer(call) for shard, call in calls.items()}
 
 
 class HostedShards(HostedReplay):

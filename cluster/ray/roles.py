@@ -26,6 +26,7 @@ from .metrics import RayMetrics
 from .players import CALLS_IN_FLIGHT, Players
 from .replay import host_replay
 from .weights import HostedStore, RayWeights
+from .workers.base import SLICE_SECONDS
 from .workers.learner import GradientWorker, LearnerWorker
 
 __all__ = ["MIN_EVALUATION_STEPS", "Call", "RayRoles"]
@@ -167,9 +168,11 @@ class RayRoles:
         """Wait a while for their open calls."""
         reports: list[Report] = []
         deadline = time.monotonic() + DRAIN_SECONDS / (HURRY if self._launch.stopping() else 1)
+        deadline += CALLS_IN_FLIGHT * (self._players.slice_seconds - SLICE_SECONDS)
         while time.monotonic() < deadline and any(role.calls for role in roles):
             reports += self._collect(POLL_SECONDS, roles)
-            roles = [role for role in roles if role is self._learner or role in self._players.all]
+            live = {self._learner, *self._players.all}
+            roles = [role for role in roles if role in live]
         return reports
 
     def _collect(self, seconds: float, roles: list[Hosted]) -> list[Report]:

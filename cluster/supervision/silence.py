@@ -22,5 +22,9 @@ class Silence:
         self.seconds, self._asked = self.seconds + min(now - self._asked, MAX_GAP_SECONDS), now
         return self.seconds > seconds / (HURRY if hurried else 1)
 
+    def is_suspect(self, *, hurried: bool = False) -> bool:
+        """Whether it is time to ask for a sign of life. Asking a large fleet too soon would swamp the driver."""
+        return self.exceeds(FROZEN_SECONDS / 5, hurried=hurried)
+
     def means_frozen(self, *, started: bool = True, hurried: bool = False) -> bool:
         return self.exceeds(FROZEN_SECONDS if started else START_SECONDS, hurried=hurried)

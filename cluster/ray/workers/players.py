@@ -18,7 +18,7 @@ from ....agents.messages import PlayReport, Weights
 from ....config.settings import Settings
 from ...machine import use_threads
 from ...weights.channel import WeightChannel, patient_fetch
-from .base import FETCH_SHARE, SLICE_SECONDS, WAITING_SECONDS, Worker, loading
+from .base import FETCH_SHARE, SLICE_SECONDS, Worker, loading
 from .inference import ServerLine
 
 if TYPE_CHECKING:
@@ -68,10 +68,10 @@ class ActorWorker(Worker):
         assert self._line is not None
         self._line.connect(server)
 
-    def work(self, max_steps: int, advice: Advice | None = None) -> PlayReport:
+    def work(self, max_steps: int, advice: Advice | None = None, seconds: float = SLICE_SECONDS) -> PlayReport:
         actor, waited = self._actor, 0.0
         actor.heed(advice)
-        deadline = time.monotonic() + SLICE_SECONDS
+        deadline = time.monotonic() + seconds
         while (now := time.monotonic()) < deadline and actor.unreported_steps < max_steps:
             # While the learner is behind, nothing is collected ahead: in a large fleet that would add up.
             if len(self._inserts) >= (1 if self._held_back else self._in_flight):
@@ -81,7 +81,7 @@ class ActorWorker(Worker):
                 with suppress(Unanswered):
                     if parcel := actor.step():
                         self._inserts.append(self._replay.insert.remote(parcel))
-        return replace(actor.report(), waiting=waited > WAITING_SECONDS)
+        return replace(actor.report(), waiting=waited > seconds / 2)
 
     def _await_insert(self, seconds: float) -> None:
         try:
