@@ -1,9 +1,8 @@
 """NGU's bonus, trained on the steps that it scores."""
 
-import math
 from collections import deque
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import gymnasium
@@ -26,15 +25,12 @@ class OnlineBonus(NGUBonus):
         action_space: spaces.Space,
         envs: int,
         *,
-        beta: float,
-        settings: Mapping[str, Any] | None,
-        seed: int,
-        train_every: int,
-        batch_size: int,
-        buffer_size: int,
+        settings: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        train_every: int = 64,
+        batch_size: int = 64,
+        buffer_size: int = 5000,
     ) -> None:
-        if not isinstance(beta, Real) or not 0 <= beta < math.inf:
-            raise BadInput(f"beta cannot be {beta!r}: it should be a finite number, at least 0.")
         counts = {"seed": (seed, 0), "train_every": (train_every, 1), "batch_size": (batch_size, 1)}
         for name, (value, least) in (counts | {"buffer_size": (buffer_size, batch_size)}).items():
             if not isinstance(value, Integral) or value < least:

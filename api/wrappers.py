@@ -1,8 +1,10 @@
 """Gymnasium wrappers that add NGU's bonus to the reward, for another library's agent."""
 
+import math
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import gymnasium
 import numpy as np
@@ -14,7 +16,17 @@ from ..config.errors import BadInput
 from ..envs.values import number
 from .online import OnlineBonus
 
-BETA, TRAIN_EVERY, BATCH_SIZE, BUFFER_SIZE = 0.002, 64, 64, 5000
+BETA = 0.002
+
+
+class Options(TypedDict, total=False):
+    """Those of `OnlineBonus`, which has their defaults."""
+
+    settings: Mapping[str, Any] | None  # changes to the sections `bonus` and `network`, as {"bonus.lifelong": False}
+    seed: int  # of the networks and their batches. No global generator is touched
+    train_every: int  # the steps between two updates
+    batch_size: int  # the transitions in an update
+    buffer_size: int  # the latest transitions, from which those are drawn
 
 
 class Paying:
@@ -44,34 +56,19 @@ class NGUReward(gymnasium.Wrapper, RecordConstructorArgs, Paying):
     Args:
         env: has discrete actions.
         beta: the bonus's weight. The default suits a goal that pays about 1.
-        settings: changes to the sections `bonus` and `network`, as in `{"bonus.lifelong": False}`.
-        seed: of the networks and their batches. No global generator is touched.
         training: False freezes the networks and the running statistics. Episodic memories still fill.
-        train_every: the steps between two updates.
-        batch_size: the transitions in an update.
-        buffer_size: the latest transitions, from which those are drawn.
+        options: see `Options`.
     """
 
     def __init__(
-        self,
-        env: gymnasium.Env,
-        beta: float = BETA,
-        *,
-        settings: Mapping[str, Any] | None = None,
-        seed: int = 0,
-        training: bool = True,
-        train_every: int = TRAIN_EVERY,
-        batch_size: int = BATCH_SIZE,
-        buffer_size: int = BUFFER_SIZE,
+        self, env: gymnasium.Env, beta: float = BETA, *, training: bool = True, **options: Unpack[Options]
     ) -> None:
         if isinstance(env, VectorEnv):
             raise BadInput("NGUReward wraps one environment, and this is a vector of them. Use VectorNGUReward.")
-        options: dict[str, Any] = {"beta": beta, "settings": settings, "seed": seed, "train_every": train_every}
-        options |= {"batch_size": batch_size, "buffer_size": buffer_size}
-        RecordConstructorArgs.__init__(self, training=training, **options)
+        RecordConstructorArgs.__init__(self, beta=beta, training=training, **options)
         super().__init__(env)
         self._bonus = OnlineBonus(env.observation_space, env.action_space, 1, **options)
-        self.beta, self.training, self._ended = beta, training, False
+        self.beta, self.training, self._ended = _checked(beta), training, False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -96,24 +93,13 @@ class VectorNGUReward(VectorWrapper, Paying):
     """
 
     def __init__(
-        self,
-        env: VectorEnv,
-        beta: float = BETA,
-        *,
-        settings: Mapping[str, Any] | None = None,
-        seed: int = 0,
-        training: bool = True,
-        train_every: int = TRAIN_EVERY,
-        batch_size: int = BATCH_SIZE,
-        buffer_size: int = BUFFER_SIZE,
+        self, env: VectorEnv, beta: float = BETA, *, training: bool = True, **options: Unpack[Options]
     ) -> None:
         if not isinstance(env, VectorEnv):
             raise BadInput(f"VectorNGUReward wraps a Gymnasium VectorEnv, not a {type(env).__name__}. Use NGUReward.")
         super().__init__(env)
-        options: dict[str, Any] = {"beta": beta, "settings": settings, "seed": seed, "train_every": train_every}
-        options |= {"batch_size": batch_size, "buffer_size": buffer_size}
         self._bonus = OnlineBonus(env.single_observation_space, env.single_action_space, env.num_envs, **options)
-        self.beta, self.training, self._ended = beta, training, np.zeros(env.num_envs, bool)
+        self.beta, self.training, self._ended = _checked(beta), training, np.zeros(env.num_envs, bool)
         # Vectors of one class may share their metadata, which then names the mode of the last one built.
         mode = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._same_step = AutoresetMode(mode) == AutoresetMode.SAME_STEP
@@ -138,3 +124,9 @@ class VectorNGUReward(VectorWrapper, Paying):
         parts = {"extrinsic_reward": np.array(rewards, np.float64), "intrinsic_reward": intrinsic}
         info = {**info, **parts, **{f"_{name}": np.ones(self.num_envs, bool) for name in parts}}
         return observations, parts["extrinsic_reward"] + self.beta * intrinsic, terminated, truncated, info
+
+
+def _checked(beta: float) -> float:
+    if not isinstance(beta, Real) or not 0 <= beta < math.inf:
+        raise BadInput(f"beta cannot be {beta!r}: it should be a finite number, at least 0.")
+    return float(beta)
