@@ -136,6 +136,8 @@ def train(
             tell(f"Nothing will be learned in {settings.frames:,} frames: replay.warmup takes {warmup:,}.")
         if not (head or invocation.serial) and settings.actors > cores() + 1:
             tell(f"Warning: {settings.actors} actors is more than the cores ({cores()}), so they will share them.")
+        if settings.actor.processes > 1 and not invocation.serial:
+            (warn or tell)("Warning: only --serial reads actor.processes. On Ray, --actors uses more cores.")
         work = partial(job.drive, partial(_start_roles, serial=invocation.serial, head=head, modules=modules))
         work = work if invocation.serial else partial(_supervise, job, work, head)
         relays = [stack.enter_context(closing(Relay(name, folder, settings, tell))) for name in trackers]
