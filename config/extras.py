@@ -6,7 +6,15 @@ from shlex import quote
 
 from .errors import BadInput
 
-EXTRAS = {"onnx": ("onnx", "onnxruntime"), "wandb": ("wandb",), "mlflow": ("mlflow",)}  # with their modules
+EXTRAS = {  # with their modules
+    "onnx": ("onnx", "onnxruntime"),
+    "wandb": ("wandb",),
+    "mlflow": ("mlflow",),
+    "babyai": ("minigrid",),
+    "minihack": ("minihack", "nle", "pkg_resources"),
+    "vizdoom": ("vizdoom",),
+    "crafter": ("crafter",),
+}
 
 
 def require_extra(extra: str, purpose: str) -> None:

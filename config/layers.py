@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from . import protocols
 from .errors import BadInput, suggest
 from .parts import ALGORITHMS
+from .suites import suite_of
 from .text import flatten, read_pairs
 
 SIZES = ("small", "paper")
@@ -41,10 +42,11 @@ def preset_layers(env: str, chosen: Mapping[str, Any], *, atari: bool) -> list[L
     agent = agent if ":" in agent else _pick("agent", agent, AGENTS)
     suite, short = "atari" if atari else "gymnasium", env.rpartition(":")[2]
     sized = tomllib.loads(resources.files(__package__ or "").joinpath(f"presets/{size}.toml").read_text("utf-8"))
-    short = "" if short in ("all", *SUITES) else short  # a factory may be called anything
+    short = "" if short in ("all", *SUITES, suite_of(short)) else short  # a factory may be called anything
+    families = [name for name in [suite_of(env)] if name in sized]
     layers = [
         Layer("size", size, flatten(sized["all"])),
-        *(Layer("suite", f"{name} at {size}", flatten(sized.get(name, {}))) for name in (suite, short)),
+        *(Layer("suite", f"{name} at {size}", flatten(sized.get(name, {}))) for name in (suite, *families, short)),
     ]
     for name, preset in _lineage(agent):
         parts = {key: value for key, value in preset.items() if key.partition(".")[0] not in (*SIZES, "like")}

@@ -11,8 +11,10 @@ class Part:
     path: tuple[str, ...]  # the keys and indices that lead to it
     space: str  # its kind, shape and type, in words that are equal if they are
     bounds: str = ""
-    reading: str = "vector"  # or image, category, mask or left out
-    height_axis: int | None = None  # of an image. The next axis is its width, and all others are channels
+    reading: str = "vector"  # or image, grid of ids, category, text, mask or left out
+    height_axis: int | None = None  # of an image or a grid. The next axis is its width, and all others are channels
+    ids: tuple[int, int] | None = None  # where its values are embedded: the least, and how many there are from it on
+    tokens: int = 0  # the most that a text may have
 
     @property
     def name(self) -> str:

@@ -27,6 +27,7 @@ from .observations import FlatObservation
 from .old_gym import FOUR_RESULTS, NO_INFO, old_gym, refuse_old_gym, refuse_old_space
 from .parts import read_spaces
 from .rollover import mend_rewards
+from .suites import adapt, known_readings
 from .values import number
 
 DEFAULT_STEP_LIMIT = 27_000  # Atari's, for an environment that declares none
@@ -150,7 +151,7 @@ def make_one(name: str, arguments: dict[str, Any], wrappers: Sequence[str] = ())
             f"{name} cannot be made: {error}.{nearest} Its --env-arg keys include {', '.join(known)}."
         ) from error
     mend_rewards(env)
-    return wrap(env, wrappers)
+    return wrap(adapt(env), wrappers)
 
 
 def make_gym(
@@ -177,7 +178,13 @@ def make_gym(
         env = Conforming(make_one(name, arguments, wrappers))
         actions = IndexedAction(env).count
         stored, heard = read_spaces(
-            env.observation_space, env.action_space, readings or {}, stored, masks=True, info_mask=info_mask
+            env.observation_space,
+            env.action_space,
+            readings or {},
+            stored,
+            masks=True,
+            info_mask=info_mask,
+            known=known_readings(env),
         )
         flat = FlatObservation(env, stored.parts, info_mask=stored.info_mask)
         if not specs:

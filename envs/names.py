@@ -18,10 +18,12 @@ from ..config.imports import import_named
 from ..config.resolve import resolve
 from ..config.settings import Settings
 from .old_gym import old_gym, refuse_old_gym
+from .suites import load_suite
 
 gymnasium.register_envs(ale_py)
 
 STOCK = ("gymnasium.", "ngu.", "minigrid.")  # entry points that a user's module has not registered
+SHORT = {"crafter": "CrafterReward-v1", "mywayhome": "VizdoomMyWayHome"}
 _ATARI_ID = re.compile(r"(?:ale/)?(?P<game>.+?)(?P<variant>noframeskip|deterministic)?(?P<version>-v[045])?")
 
 
@@ -65,8 +67,9 @@ def identify(text: str) -> EnvName:
 
 def _registered(text: str) -> EnvName:
     module, _, wanted = text.removeprefix("ale_py:").rpartition(":")
-    if not module and wanted.lower().startswith(("minigrid", "babyai")):
-        import_named("minigrid")
+    if not module and wanted not in gymnasium.registry:
+        wanted = SHORT.get(wanted.lower(), wanted)
+        load_suite(wanted)
     prefix = f"{module}:" if module else ""
     specs = [spec for spec in gymnasium.registry.values() if not _is_ales_own(spec)]
     if wanted in gymnasium.registry and (module or not _is_ales_own(gymnasium.registry[wanted])):

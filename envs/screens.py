@@ -39,6 +39,7 @@ def find_rendering(settings: Settings, tell: Callable[[str], None]) -> Settings 
         return settings
     with guarded(settings.actor.timeout_seconds * START_FACTOR), closing(make_envs(settings, 1)) as envs:
         modes, image = _declared_modes(_first(envs)), envs.spec.image_shape
+    image = image or any(block.kind == "grid" for block in envs.spec.blocks)
     promised, faults = _picture_modes(modes), []
     for arguments in _ways(promised, constructor_defaults(registration(settings.env))) if promised or not modes else []:
         candidate = settings.model_copy(update={"env_args": settings.env_args | arguments})
@@ -95,8 +96,13 @@ def screen(envs: EnvBatch, observation: np.ndarray) -> np.ndarray:
 
 
 def _observed(envs: EnvBatch, observation: np.ndarray) -> np.ndarray:
-    shape = envs.spec.image_shape or (1, envs.spec.size, 1)
-    values = observation[: np.prod(shape)].reshape(shape).astype(float)
+    shape, start = envs.spec.image_shape, 0
+    for block in envs.spec.blocks:
+        if not shape and block.kind == "grid":
+            shape = (*block.shape[:2], block.shape[2] * block.digits)
+        start += 0 if shape else block.size
+    shape, start = (shape, start) if shape else ((1, envs.spec.size, 1), 0)
+    values = observation[start : start + np.prod(shape)].reshape(shape).astype(float)
     shades = 255 * (values - values.min()) / (np.ptp(values) or 1)
     return shades[..., np.arange(3) % shape[2]].astype(np.uint8)
 

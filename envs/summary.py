@@ -9,6 +9,7 @@ from .masks import KEY
 from .parts import mask_root
 
 SHAPE_LETTERS = 60
+FIRST_STEPS = {"image": "convolutions", "grid": "embedding, convolutions", "ids": "embedding", "text": "hashed words"}
 
 
 def summary(settings: Settings, spec: EnvSpec, spaces: Spaces | None) -> str:
@@ -27,11 +28,19 @@ def _row(part: Part, settings: Settings, spec: EnvSpec) -> list[str]:
     reading, encoder, name = part.reading, settings.network.encoder, part.name
     if reading == "mask":
         name = Part(mask_root(part), "").name
-    if reading == "image":
-        reading = f"image {'x'.join(map(str, spec.image_shape or ()))}"
-    elif encoder == NetworkSettings().encoder:
+    names = [each for each, _ in spec.parts][bool(spec.image_shape) :]
+    block = dict(zip(names, spec.blocks, strict=False)).get(name)
+    usual = encoder == NetworkSettings().encoder
+    if part.reading in ("image", "grid of ids"):
+        reading += f" {'x'.join(map(str, block.shape if block else spec.image_shape or ()))}"
+    elif usual:
         encoder = "hidden layer"
-    encoder = {"left out": "none", "category": f"one-hot, {encoder}"}.get(reading, encoder)
+    if block:
+        first_grid = not spec.image_shape and block is next((b for b in spec.blocks if b.kind == "grid"), None)
+        steps = FIRST_STEPS[block.kind]
+        encoder = f"embedding, {encoder}" if first_grid else f"{steps}, {'hidden layer' if usual else encoder}"
+    else:
+        encoder = {"left out": "none", "category": f"one-hot, {encoder}"}.get(reading, encoder)
     chosen = [each.lower() for each in settings.bonus.parts]
     seen = reading != "left out" and (not chosen or name.lower() in chosen)
     return [part.name, textwrap.shorten(part.space, SHAPE_LETTERS), reading, encoder, "yes" if seen else "no"]

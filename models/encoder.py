@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from ..config.settings import MIN_PICTURE_SIDE as MIN_PICTURE_SIDE
 from ..config.settings import NetworkSettings
+from .blocks import Blocks, Plain
 from .changes import Stream, convolve_sequences
 from .inputs import Inputs
 
@@ -33,17 +34,34 @@ class Trunk(nn.Module):
     mixed_precision = False
 
 
+def plain_form(inputs: Inputs | Plain, settings: NetworkSettings, frames: int) -> tuple[nn.Module, Plain]:
+    """A module that embeds whatever is not yet numbers, and the sizes of what it gives."""
+    if isinstance(inputs, Plain):
+        return nn.Identity(), inputs
+    if not inputs.blocks:
+        return nn.Identity(), Plain(inputs.image_shape, inputs.vector_size)
+    blocks = Blocks(inputs, settings, frames, lambda image: Encoder(image, settings, settings.width))
+    return blocks, blocks.plain
+
+
 class Encoder(Trunk):
     """Convolutions for the image and a hidden layer for the vector, joined by one linear layer."""
 
     def __init__(
-        self, inputs: Inputs, settings: NetworkSettings, outputs: int | None, *, pooled: bool = False, frames: int = 1
+        self,
+        inputs: Inputs | Plain,
+        settings: NetworkSettings,
+        outputs: int | None,
+        *,
+        pooled: bool = False,
+        frames: int = 1,
     ) -> None:
         """With `pooled`, the image gives each filter's largest response, wherever that is.
 
         With no `outputs` there is no joining layer. With several `frames`, each input value is that many in a row.
         """
         super().__init__()
+        self.blocks, inputs = plain_form(inputs, settings, frames)
         self._image_shape = inputs.image_shape and (*inputs.image_shape[:2], inputs.image_shape[2] * frames)
         self._image_size = inputs.image_size * frames
         self.image = self.vector = None
@@ -54,7 +72,8 @@ class Encoder(Trunk):
             *sides, channels = self._image_shape
             self.image = nn.Sequential()
             # A small image is taken for a grid, in which every cell counts.
-            stack = settings.convolutions if min(sides) >= settings.picture_side else settings.grid_convolutions
+            picture = min(sides) >= settings.picture_side and not inputs.cells
+            stack = settings.convolutions if picture else settings.grid_convolutions
             for filters, kernel, stride in stack:
                 if min(sides) >= kernel:
                     self.image.extend([Convolution(channels, filters, kernel, stride), nn.ReLU(inplace=True)])
@@ -73,6 +92,7 @@ class Encoder(Trunk):
         self._heavy = products >= MIN_SEQUENCE_PRODUCTS
 
     def forward(self, scaled: Tensor) -> Tensor:
+        scaled = self.blocks(scaled)
         flat = scaled.flatten(0, -2)
         parts = []
         with torch.autocast(flat.device.type, torch.bfloat16, enabled=self.mixed_precision):

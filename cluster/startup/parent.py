@@ -68,13 +68,19 @@ def spaces_like(parent: Path, settings: Settings, ours: Spaces) -> Spaces:
     pairs = [(by_path[model.path], model) for model in models]
     if settings.readings or not all(_reads_like(*pair) for pair in pairs):
         return replace(ours, parts=tuple(part for part, _ in pairs))
-    return replace(ours, parts=tuple(replace(p, reading=m.reading, height_axis=m.height_axis) for p, m in pairs))
+    return replace(ours, parts=tuple(replace(m, space=p.space, bounds=p.bounds) for p, m in pairs))
 
 
 def _reads_like(part: Part, model: Part) -> bool:
-    """It must be the same kind of space, and for an image have as many axes."""
+    """It must be the same kind of space, and for an image or a grid have as many axes. Its ids must all be known."""
+    if model.ids and part.ids:
+        fits = model.ids[0] <= part.ids[0] and sum(part.ids) <= sum(model.ids) and part.tokens <= model.tokens
+    else:
+        fits = (part.space, part.bounds) == (model.space, model.bounds) or not (
+            model.ids or (part.reading == "category" and part.ids)
+        )
     ours, theirs = (re.findall(r"\w+", each.space.partition(")")[0]) for each in (part, model))  # kind, then sides
-    return ours[0] == theirs[0] and (model.reading != "image" or len(ours) == len(theirs))
+    return fits and ours[0] == theirs[0] and (model.height_axis is None or len(ours) == len(theirs))
 
 
 def inheritance_due(

@@ -29,8 +29,8 @@ from .types import ONE_OR_MORE, Count, Positive, Section
 
 MAX_ACTORS = 4096
 Reading = Annotated[
-    Literal["channels-first", "channels-last", "vector", "left-out"],
-    BeforeValidator(lambda x: re.sub("[ _]", "-", str(x).lower())),
+    Literal["image", "channels-first", "channels-last", "ids", "category", "vector", "text", "left-out"],
+    BeforeValidator(lambda x: re.sub("[ _]", "-", str(x).lower()).removeprefix("grid-of-")),
 ]
 
 
@@ -58,7 +58,7 @@ class Settings(Section, OldSettings):
     wrappers: Annotated[list[Annotated[str, AfterValidator(spell_wrapper)]], ONE_OR_MORE] = []
     """Put round the environment, innermost first: module:Name or module:Name(key=value). Gymnasium's need no module."""
     readings: dict[str, Reading] = {}
-    """By a part of the observation, in place of its usual one: channels-first, channels-last, vector or left-out."""
+    """How to read a part: image, channels-first, channels-last, ids, category, vector, text or left-out."""
     protocol: Annotated[str, Field(validate_default=True)] = ""
     """On Atari: ngu, sticky or atari100k. It presets env_args, and its name then says how they depart from it."""
     network: NetworkSettings = NetworkSettings()

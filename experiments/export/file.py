@@ -19,6 +19,7 @@ from ...envs.guard import START_FACTOR, guarded
 from ...envs.gym import Conforming
 from ...envs.make import protocol
 from ...envs.names import is_atari
+from ...envs.text import RECIPE
 from ...tracking.files import check_suffix, write_atomically, writing
 from ..evaluation.trained import TrainedAgent
 from .bonuses import GROWING
@@ -43,8 +44,8 @@ ATARI = (
     "last 2 of those frames, in ALE's greyscale, shrunk to 84x84 by area averaging and rounded. Stack no frames."
 )
 INSIDE = (
-    "Give the observation unscaled. The graph does the rest: one-hot categories, pooling, whitening, frame stacks, "
-    "the reward's scale and the intrinsic reward."
+    "Give the observation unscaled. The graph does the rest: one-hot categories, embeddings, pooling, whitening, frame "
+    "stacks, the reward's scale and the intrinsic reward. A text is given as numbers, which its `tokens` describe."
 )
 
 
@@ -97,7 +98,10 @@ def _describe(trained: TrainedAgent, step: PolicyStep) -> dict[str, Any]:
         "usage": USAGE + MASKED * trained.spec.masked,
         "preprocessing": f"{ATARI} {INSIDE}" if is_atari(settings.env) else INSIDE,
         "protocol": protocol(settings),
-        "observation": {part.name: form(part.name) | {"path": list(part.reader.path)} for part in step.given},
+        "observation": {
+            part.name: form(part.name) | {"path": list(part.reader.path)} | ({"tokens": RECIPE} if part.text else {})
+            for part in step.given
+        },
         "actions": [np.asarray(trained.action_of(index)).tolist() for index in range(trained.spec.actions)],
         "epsilon": settings.evaluator.epsilon,
         "state": {name: form(name) for name in step.state_names},

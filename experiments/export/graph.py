@@ -1,13 +1,10 @@
 """One step of play as a function of tensors, from the environment's own observation to the action."""
 
 from collections.abc import Callable
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
@@ -17,7 +14,8 @@ from ...agents.batch import Rows
 from ...agents.policy import Behaviour
 from ...config.errors import BadInput
 from ...envs.masks import KEY as MASK
-from ...envs.observations import Reader
+from ...envs.readers import IdReader, Reader
+from ...envs.readings import bounds_of
 from .bonuses import SCORERS, Carried, State, Step, no_bonus
 
 
@@ -26,24 +24,31 @@ class Given:
 
     def __init__(self, reader: Reader) -> None:
         self.reader, self.name = reader, ".".join(["observation", *reader.part.path])
-        self.category = reader.part.reading == "category"
-        self.dtype = np.dtype("int64" if self.category else "uint8" if reader.space.dtype == np.uint8 else "float32")
+        part, space = reader.part, reader.space
+        self.text, self.category = part.reading == "text", part.reading == "category" and not part.ids
+        whole = "int64" if part.ids or self.category else "float32"
+        self.dtype = np.dtype("uint8" if space.dtype == np.uint8 and not (self.text or self.category) else whole)
+        self.shape = (part.tokens,) if self.text else space.shape
+        self.blank = np.full(self.shape, part.ids[0] if part.ids else 0, self.dtype)
+        if self.category:
+            ranges = [np.arange(low, high + 1) for low, high in zip(*map(np.ravel, bounds_of(space)), strict=True)]
+            self._choices = torch.tensor(np.concatenate(ranges))
+            self._owners = torch.tensor(np.repeat(np.arange(len(ranges)), list(map(len, ranges))))
 
     def take(self, observation: Any) -> np.ndarray:
-        return np.asarray(reduce(getitem, self.reader.path, observation), self.dtype).reshape(self.reader.space.shape)
+        value = self.reader.take(observation)
+        value = self.reader.ids(value) if isinstance(self.reader, IdReader) else value
+        return np.asarray(value, self.dtype).reshape(self.shape)
 
     def flatten(self, value: Tensor) -> Tensor:
         """As its reader does, in float32."""
-        space = self.reader.space
         if self.category:
-            sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-            choices = np.concatenate(
-                [start + np.arange(n) for start, n in zip(np.ravel(space.start), sizes, strict=True)]
-            )
-            owners = torch.tensor(np.repeat(np.arange(len(sizes)), sizes))
-            return (value.reshape(-1)[owners] == torch.tensor(choices)).float()
+            return (value.reshape(-1)[self._owners] == self._choices).float()
         if axis := self.reader.part.height_axis:
             value = value.permute(axis, axis + 1, *(other for other in range(value.ndim) if other - axis not in (0, 1)))
+        if isinstance(self.reader, IdReader):
+            ids = value.long().reshape(-1, 1) - self.reader.least
+            value = ids // torch.tensor([256**place for place in range(self.reader.block.digits)]) % 256
         return value.float().reshape(-1)
 
 
@@ -56,7 +61,7 @@ class PolicyStep(nn.Module):
         self._mixture, self._statistics = mixture, bonus_statistics
         self._policy = agent.algorithm.policy(agent, Behaviour.evaluated(agent.settings), 1, np.random.default_rng(0))
         self._score = _scorer(agent)
-        self.example = {part.name: torch.tensor(np.zeros(part.reader.space.shape, part.dtype)) for part in given}
+        self.example = {part.name: torch.tensor(part.blank) for part in given}
         self.example |= {MASK: torch.ones(agent.spec.actions, dtype=torch.int8)} if agent.spec.masked else {}
         self.example |= {"reward": torch.zeros(()), "previous_action": torch.tensor(0)}
         memory = self._step(self.example, Carried({}))[1]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...config.parts import ENCODERS
 from ...config.settings import NetworkSettings
-from ..encoder import Encoder, Trunk
+from ..encoder import Encoder, Trunk, plain_form
 from ..inputs import Inputs
 
 TRIAL_ROWS = 2
@@ -24,13 +24,15 @@ class FromSpace(Trunk):
     """Wraps a module that is built from a space, and maps n observations in that space's form to features [n, D].
 
     The space is a float32 `Box` of [channels, height, width] or of [size], or a `Dict` of both as `image` and `vector`.
+    Ids, text and further images are in those already, embedded.
     """
 
     def __init__(self, inputs: Inputs, settings: NetworkSettings, outputs: int | None, frames: int) -> None:
         super().__init__()
-        height, width, channels = inputs.image_shape or (0, 0, 0)
+        self.blocks, plain = plain_form(inputs, settings, frames)
+        height, width, channels = plain.image_shape or (0, 0, 0)
         self._image_shape = height, width, channels * frames
-        self._sizes = [inputs.image_size * frames, inputs.vector_size * frames]
+        self._sizes = [plain.image_size * frames, plain.vector_size * frames]
         blank = self._unflatten(torch.zeros(TRIAL_ROWS, sum(self._sizes)))
         space = (
             spaces.Dict({name: _box(part) for name, part in blank.items()}) if isinstance(blank, dict) else _box(blank)
@@ -48,6 +50,7 @@ class FromSpace(Trunk):
         self.outputs = outputs or features.shape[1]
 
     def forward(self, scaled: Tensor) -> Tensor:
+        scaled = self.blocks(scaled)
         with torch.autocast(scaled.device.type, torch.bfloat16, enabled=self.mixed_precision):
             joined = self.join(self.body(self._unflatten(scaled.flatten(0, -2))))
         return joined.float().unflatten(0, scaled.shape[:-1])

@@ -30,7 +30,7 @@ def with_spaces(**given):
         (spaces.Discrete(5, start=-2), None, 5),
         (spaces.MultiDiscrete([2, 3]), None, 5),
         (spaces.Tuple([spaces.MultiBinary(3), spaces.Discrete(2)]), None, 5),
-        (spaces.Dict(a=box(2, dtype=np.float32), b=box(100, 100, 3), c=spaces.Text(4)), (100, 100, 3), 2),
+        (spaces.Dict(a=box(2, dtype=np.float32), b=box(100, 100, 3), c=spaces.Text(4)), (100, 100, 3), 2 + 4 * 3),
     ],
     ids=str,
 )
@@ -47,9 +47,10 @@ def test_a_flat_observation_holds_the_image_channels_last_and_then_the_rest():
     assert flat.tolist() == [*shown["b"].transpose(1, 2, 0).ravel(), *np.eye(3)[shown["a"]]]
 
 
-def test_minigrid_gives_its_view_and_direction():
+def test_minigrid_gives_its_cells_mission_and_direction():
     spec = make_gym("MiniGrid-DoorKey-5x5-v0", {}, 1).spec
-    assert (spec.image_shape, spec.vector_size, spec.dtype, spec.actions) == ((7, 7, 3), 4, "uint8", 7)
+    assert [(block.kind, block.shape) for block in spec.blocks] == [("grid", (7, 7, 3)), ("text", (128,))]
+    assert (spec.parts[-1], spec.dtype, spec.actions) == (("direction", 4), "uint8", 7)
 
 
 def test_an_observation_without_a_fixed_size_is_refused():

@@ -31,14 +31,15 @@ def test_config_lists_the_parts_and_counts_the_parameters_in_comments(ngu):
 def test_a_run_says_what_it_reads_and_what_it_leaves_out(ngu):
     options = sets(*TINY, "bonus.parts=Direction")
     said = ngu("train", GRID, "--serial", "--frames", 100, "--run-dir", "run", *options).out
-    assert ["image", "Box((7, 7, 3), uint8)", "image 7x7x3", "convolutions", "no"] in cells(said)
+    assert ["image", "Box((7, 7, 3), uint8)", "grid of ids 7x7x3", "embedding, convolutions", "no"] in cells(said)
     assert ["direction", "Discrete(4)", "category", "one-hot, hidden layer", "yes"] in cells(said)
-    assert ["mission", "Text", "left out", "none", "no"] in cells(said)
+    assert ["mission", "Text", "text", "hashed words, hidden layer", "no"] in cells(said)
     [count] = re.findall("Trained parameters: .*", said)
     assert count in ngu("config", GRID, "--run-dir", "run").out
 
-    options = sets(*TINY, "readings.image=Left_Out")
-    assert ngu("train", GRID, "--serial", "--frames", 20, "--run-dir", "blind", *options).status == 0
+    options = sets(*TINY, "readings.image=Left_Out", "readings.mission=left-out")
+    said = ngu("train", GRID, "--serial", "--frames", 20, "--run-dir", "blind", *options).out
+    assert ["mission", "Text", "left out", "none", "no"] in cells(said)
     assert api.load("blind").spec.size == 4
 
 

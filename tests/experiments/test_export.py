@@ -1,5 +1,6 @@
 import json
 import re
+import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -28,6 +29,12 @@ def trained(folder, env, agent, *pairs):
     return api.train(env, agent=agent, frames=frames, run_dir=folder, settings=settings, serial=True)
 
 
+def tokens(text, form):
+    pattern = re.search(r"regular expression (.*) \. ", form["tokens"])[1]
+    ids = [1 + zlib.crc32(word.encode()) % 1048575 for word in re.findall(pattern, text)]
+    return ids + [0] * (form["shape"][0] - len(ids))
+
+
 def play(file, env, seed, episodes):
     """Knowing only what the metadata says. Gives each step's action and values."""
     session = onnxruntime.InferenceSession(file)
@@ -40,7 +47,8 @@ def play(file, env, seed, episodes):
         while not over:
             inputs = {"reward": np.array(reward, np.float32), "previous_action": action}
             for name, form in about["observation"].items():
-                inputs[name] = np.asarray(observation[form["path"][0]] if form["path"] else observation, form["dtype"])
+                value = observation[form["path"][0]] if form["path"] else observation
+                inputs[name] = np.asarray(tokens(value, form) if "tokens" in form else value, form["dtype"])
             action, q, *after = session.run(["action", "q_values", *(f"next_{name}" for name in state)], inputs | state)
             state = dict(zip(state, after, strict=True))
             steps.append((int(action), q))
