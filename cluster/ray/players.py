@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import time
 from collections import Counter
 from collections.abc import Container, Mapping
@@ -16,7 +17,7 @@ from ..roles import Launch, Trial
 from ..supervision.restarts import CALM_AFTER_DEATH, CALM_AFTER_ERROR, MAX_DEATHS, Lost, RestartLimit
 from ..weights.channel import WeightChannel
 from .hosted import Hosted, Nodes
-from .placement import spread
+from .placement import ACTORS_BEFORE, spread
 from .workers.base import SLICE_SECONDS
 from .workers.players import ActorWorker, EvaluatorWorker
 
@@ -62,7 +63,8 @@ class Players:
         for player in self.all:
             if player.node not in nodes.cpus:
                 self._fail(player, Lost(f"The node of {player.name} has left the cluster."))
-        room = spread(actors, nodes.cpus, Counter(str(actor.node) for actor in self._actors), most)
+        running = Counter(str(actor.node) for actor in self._actors)
+        room = spread(actors, nodes.cpus, running, most, int(os.environ.get(ACTORS_BEFORE, 0)))
         for actor in list(self._actors):
             room[str(actor.node)] -= 1
             if room[str(actor.node)] < 0:

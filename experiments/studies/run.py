@@ -1,5 +1,6 @@
 """Runs a study: each run is a process of its own, and several may go side by side."""
 
+import os
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ import tomli_w
 
 from ...cluster import training
 from ...cluster.machine import check_device, check_memory, check_weights
+from ...cluster.ray.placement import ACTORS_BEFORE
 from ...cluster.supervision.interruption import Interruption
 from ...config.errors import BadInput, RunFailure
 from ...config.text import nest
@@ -47,8 +49,9 @@ class Tally:
 class Task:
     """One run's processes, one after the other."""
 
-    def __init__(self, run: PlannedRun, steps: Iterator[subprocess.Popen]) -> None:
-        self.run, self._steps = run, steps
+    def __init__(self, run: PlannedRun, steps: Iterator[subprocess.Popen], place: int = 0) -> None:
+        """No two live tasks have the same `place`."""
+        self.run, self._steps, self.place = run, steps, place
         self._process = next(steps, None)
 
     def poll(self) -> int | None:
@@ -119,7 +122,8 @@ class Study:
                 while (live or waiting) and not interruption.signal:
                     live = [task for task in live if not self._has_ended(task, tally, tell)]
                     while waiting and len(live) < room.jobs:
-                        live.append(Task(run := waiting.popleft(), self._steps(run, room)))
+                        place = min({*range(room.jobs)} - {task.place for task in live})
+                        live.append(Task(run := waiting.popleft(), self._steps(run, room, place), place))
                     tally.live = [task.run.folder for task in live]
                     tally.done = tally.finished + len(tally.failures) + sum(self.share_done(task.run) for task in live)
                     show(tally)
@@ -143,7 +147,7 @@ class Study:
             tell(f"Finished: {name}")
         return status is not None
 
-    def _steps(self, run: PlannedRun, room: Room) -> Iterator[subprocess.Popen]:
+    def _steps(self, run: PlannedRun, room: Room, place: int = 0) -> Iterator[subprocess.Popen]:
         """Training and then scoring. Each is asked for once the one before has succeeded."""
         folder, config = self._folder(run), self._log(run).with_suffix(".toml")
         path = str(folder.path.absolute())
@@ -155,7 +159,8 @@ class Study:
                     saved = Checkpoints(folder.path).latest(lambda _: None, whole=False)
                     left = self.file.minutes - (saved.progress.seconds / 60 if saved else 0)
                     options += ["--minutes", str(max(left, 0) + 0.01)]
-                yield subprocess.Popen([*NGU, "train", *options, run.settings.env], stdout=log, stderr=log)
+                apart = os.environ | {ACTORS_BEFORE: str(place * room.actors)}  # or all would pick the same nodes
+                yield subprocess.Popen([*NGU, "train", *options, run.settings.env], stdout=log, stderr=log, env=apart)
             if self.file.episodes:
                 with (partial := folder.path / ".eval.json.partial").open("wb") as scores:
                     words = ["eval", path, "--json", "--episodes", str(self.file.episodes)]

@@ -18,6 +18,7 @@ class Room:
     jobs: int
     options: list[str]  # for `ngu train`
     words: str
+    actors: int = 0  # of each run
 
 
 def find_room(runs: list[PlannedRun], jobs: int | None, address: str | None, *, serial: bool) -> Room:
@@ -36,4 +37,4 @@ def find_room(runs: list[PlannedRun], jobs: int | None, address: str | None, *, 
     options = ["--address", address] if address else []
     if jobs > 1 and not any(run.settings.actors for run in runs):
         options += ["--actors", str(share)]
-    return Room(jobs, options, f"{jobs} at a time, on Ray")
+    return Room(jobs, options, f"{jobs} at a time, on Ray", max([0, *(run.settings.actors for run in runs)]) or share)

@@ -39,6 +39,13 @@ def test_actors_are_spread_by_cores_and_stay_where_they_are():
         assert spread(actors, cpus, shares) == shares
 
 
+def test_the_runs_of_a_study_fill_a_cluster_between_them():
+    cpus = dict.fromkeys("abcdef", 1) | {"g": 4, "h": 2, "head": 0}
+    runs = [spread(4, cpus, {}, before=before) for before in (0, 4, 8)]
+    assert sum(runs, Counter()) == Counter(cpus)
+    assert spread(4, cpus, runs[1], before=4) == runs[1]
+
+
 def test_no_node_gets_more_actors_than_its_memory_holds():
     assert spread(12, {"a": 8, "b": 4}, {}, {"a": 3, "b": 100}) == {"a": 3, "b": 9}
     assert spread(1000, {"a": 8, "b": 4, "c": 4}, {"c": 1}, {"a": 3, "b": 5, "c": 0}) == {"a": 3, "b": 5}

@@ -7,24 +7,46 @@ import subprocess
 
 import pytest
 from compose import ROOT, Compose, docker
-from helpers import SUPPORT, wait_for
+from helpers import SUPPORT, TINY, wait_for
 
 pytestmark = pytest.mark.cluster
 
 ARGUMENTS = "toys:Recall-v0 --set tracking.checkpoint_minutes=0.2 --set tracking.log_frames=1000"
+RUN_FILES = ("status.json", "eval.json", "episodes.jsonl")
+PLACED = """
+import socket, gymnasium, toys
+
+class Placed(toys.Recall):
+    def step(self, action):
+        return *super().step(action)[:4], {"host": int(socket.gethostname()[:4], 16)}  # its container's id
+
+gymnasium.register("Placed-v0", Placed)
+"""
+STUDY = """
+name = "two runs"
+envs = ["placed:Placed-v0"]
+agents = ["ngu"]
+seeds = [0, 1]
+frames = 1500
+episodes = 2
+[settings]
+evaluator.share = 0
+""" + "\n".join('{} = "{}"'.format(*pair.split("=")) for pair in TINY if not pair.startswith("evaluator"))
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def engine():
     if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True, check=False).returncode:
         pytest.skip("no Docker engine answers")
 
 
-@pytest.fixture
-def workspace(tmp_path):
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
     """A folder with a user's module, which only the learner's container gets to see."""
-    (folder := tmp_path / "workspace").mkdir(mode=0o755)
+    (folder := tmp_path_factory.mktemp("compose") / "workspace").mkdir(mode=0o755)
     shutil.copy(SUPPORT / "toys.py", folder)
+    (folder / "placed.py").write_text(PLACED)
+    (folder / "study.toml").write_text(STUDY)
     return str(folder)
 
 
@@ -32,8 +54,14 @@ def inspect(container):
     return json.loads(docker("inspect", container))[0]
 
 
-def test_it_launches_trains_scales_survives_is_monitored_and_stays_finished(workspace):
-    with Compose("ngu-test", NGU_ARGS=ARGUMENTS, NGU_WORKSPACE=workspace, NGU_DASHBOARD_PORT="18265") as cluster:
+class TestOneCluster:
+    @pytest.fixture(scope="class")
+    def cluster(self, workspace):
+        with Compose("ngu-test", NGU_ARGS=ARGUMENTS, NGU_WORKSPACE=workspace, NGU_DASHBOARD_PORT="18265") as cluster:
+            yield cluster
+            print(cluster("logs", "--timestamps", "--tail", 40))  # shown after a failure
+
+    def test_it_launches_trains_scales_survives_is_monitored_and_stays_finished(self, cluster):
         cluster("up", "--detach", "--build")
         cluster("up", "--detach", "--no-recreate", "prometheus")
         cluster.training(actors=1)
@@ -77,6 +105,24 @@ def test_it_launches_trains_scales_survives_is_monitored_and_stays_finished(work
         assert f"Resuming at frame {stopped}" in cluster("logs", "learner")
         ended = inspect(*cluster.containers("learner"))
         assert (ended["State"]["Status"], ended["RestartCount"]) == ("exited", 0)
+
+    def test_a_study_trains_its_runs_side_by_side_each_on_a_node_of_its_own(self, cluster):
+        cluster("up", "--detach", "--build", "--wait", "--scale", "actor=2", "actor", "redis")
+
+        def beside_the_head(*words):
+            return cluster("run", "--rm", "--no-deps", "-T", "learner", *words)
+
+        cluster("build", "learner")
+        study = "ngu study study.toml --address head:6379 --jobs 2 --dir /runs/study"
+        assert "2 of 2 runs are finished" in beside_the_head("sh", "-c", f"{study} || ! tail -n 40 /runs/study/logs/*")
+        hosts = []
+        for run in beside_the_head("find", "/runs/study", "-name", "eval.json", "-printf", "%h\\n").split():
+            status, scored, log = (beside_the_head("cat", f"{run}/{name}") for name in RUN_FILES)
+            status, scored, *episodes = map(json.loads, [status, scored, *log.splitlines()])
+            assert (status["state"], status["restarts"], len(scored["scores"])) == ("finished", 0, 2)
+            assert status["updates"] > 20
+            hosts += {episode["info"]["host"] for episode in episodes if episode["source"] == "actor"}
+        assert sorted(hosts) == sorted(int(container[:4], 16) for container in cluster.containers("actor"))
 
 
 def test_a_worker_file_joins_a_cluster_that_is_open_to_its_network(workspace):

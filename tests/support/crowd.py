@@ -60,6 +60,8 @@ class Simulated:
 class Crowd(Worker):
     """One process for many actors."""
 
+    role = "crowd"
+
     def __init__(self, *arguments):
         super().__init__()
         self._actor = cache(lambda index: Simulated(index, *arguments))
