@@ -3,7 +3,7 @@ PYTHON ?= python3
 GAME ?= MontezumaRevenge
 BIN := .venv/bin
 
-.PHONY: install train demo test test-cluster lint docs
+.PHONY: install train demo test test-cluster gpu-check lint docs
 
 install: .venv/installed
 
@@ -20,6 +20,10 @@ test: .venv/installed-dev
 
 test-cluster: .venv/installed-dev
 	$(BIN)/pytest -m cluster $(ARGS)
+
+# Meant to take under ten minutes on a machine with a GPU. Without one it fails.
+gpu-check: .venv/installed
+	$(BIN)/ngu gpu-check $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -23,7 +23,7 @@ class RunOptions:
 
     env: Annotated[str, Argument(metavar="ENV", help="An Atari game, a Gymnasium id, module:Id or module:factory.")]
     agent: Annotated[str | None, Option(help=f"{', '.join(AGENTS)}, or module:Class. Default: ngu.")] = None
-    size: Annotated[str | None, Option(help="small (the default) learns on two cores; paper is as published.")] = None
+    size: Annotated[str | None, Option(help="small (the default) for two cores, large for a GPU, or paper.")] = None
     run_dir: Annotated[Path | None, Option(help="The run folder. Default: runs/ENV-AGENT-SIZE-seedS.")] = None
     frames: Annotated[str | None, Option(metavar="N", help="The run's total, such as 10M or 1e7.")] = None
     minutes: Annotated[float | None, Option(help="A time limit for this call.")] = None

@@ -11,7 +11,7 @@ from .parts import ALGORITHMS
 from .suites import suite_of
 from .text import flatten, read_pairs
 
-SIZES = ("small", "paper")
+SIZES = ("small", "paper", "large")
 SUITES = ("atari", "gymnasium")
 
 
@@ -36,29 +36,39 @@ AGENTS = {agent: preset for method in ALGORITHMS.names for agent, preset in _age
 def preset_layers(env: str, chosen: Mapping[str, Any], *, atari: bool) -> list[Layer]:
     """The size, the suite and the environment; then, for each agent that this one is like and itself, its preset.
 
-    Last comes the protocol, if one is chosen.
+    Last comes the protocol, if one is chosen. A size that is `like` another takes that one's tables first, and the
+    agents' tables for that one but for what it sets itself.
     """
     agent, size = str(chosen.get("agent", "ngu")), _pick("size", chosen.get("size", "small"), SIZES)
     agent = agent if ":" in agent else _pick("agent", agent, AGENTS)
     suite, short = "atari" if atari else "gymnasium", env.rpartition(":")[2]
-    sized = tomllib.loads(resources.files(__package__ or "").joinpath(f"presets/{size}.toml").read_text("utf-8"))
-    short = "" if short in ("all", *SUITES, suite_of(short)) else short  # a factory may be called anything
-    families = [name for name in [suite_of(env)] if name in sized]
-    layers = [
-        Layer("size", size, flatten(sized["all"])),
-        *(Layer("suite", f"{name} at {size}", flatten(sized.get(name, {}))) for name in (suite, *families, short)),
-    ]
+    short = "" if short in ("all", "like", *SUITES, suite_of(short)) else short  # a factory may be called anything
+    sized = dict(_size_layers(size, (suite, suite_of(env), short)))
+    layers = [layer for own in sized.values() for layer in own]
     for name, preset in _lineage(agent):
         parts = {key: value for key, value in preset.items() if key.partition(".")[0] not in (*SIZES, "like")}
-        at_size = {key: value for key, value in _within(preset, size).items() if key.partition(".")[0] not in SUITES}
-        layers += [Layer("preset", name, parts), Layer("preset", f"{name} at {size}", at_size)]
-        on_suite = _within(preset, f"{size}.{suite}")
-        tuned_for = on_suite.get("bonus.kind")
-        if tuned_for in (None, str(chosen.get("bonus.kind", tuned_for)).lower()):
-            layers.append(Layer("preset", f"{name} at {size} on {suite}", on_suite))
+        layers.append(Layer("preset", name, parts))
+        for at in sized:
+            replaced = merge(sized[size]) if at != size else {}
+            tables = {key: value for key, value in _within(preset, at).items() if key not in replaced}
+            at_size = {key: value for key, value in tables.items() if key.partition(".")[0] not in SUITES}
+            layers.append(Layer("preset", f"{name} at {at}", at_size))
+            on_suite = {key: value for key, value in _within(tables, suite).items() if key not in replaced}
+            tuned_for = on_suite.get("bonus.kind")
+            if tuned_for in (None, str(chosen.get("bonus.kind", tuned_for)).lower()):
+                layers.append(Layer("preset", f"{name} at {at} on {suite}", on_suite))
     if (protocol := chosen.get("protocol", "")) != "":
         layers.append(protocol_layer(str(protocol), env, atari=atari))
     return [*layers, Layer("default", "", {"env": env, "agent": agent, "size": size})]
+
+
+def _size_layers(size: str, tables: tuple[str | None, ...]) -> Iterator[tuple[str, list[Layer]]]:
+    """Those of the size that this one is `like`, and then its own."""
+    preset = tomllib.loads(resources.files(__package__ or "").joinpath(f"presets/{size}.toml").read_text("utf-8"))
+    if like := preset.get("like"):
+        yield from _size_layers(like, tables)
+    suites = (Layer("suite", f"{name} at {size}", flatten(preset[name])) for name in tables if name in preset)
+    yield size, [Layer("size", size, flatten(preset["all"])), *suites]
 
 
 def protocol_layer(name: str, env: str, *, atari: bool) -> Layer:

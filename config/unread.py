@@ -54,7 +54,9 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread("network.skip_connection", "it has no LSTM")
     if s.network.encoder != "convolutions":
         alone = "" if s.bonus.enabled else "network.convolutions network.grid_convolutions"
-        yield Unread(f"network.grid_pooling {alone}", f"network.encoder is {s.network.encoder}")
+        yield Unread(
+            f"network.grid_pooling network.residual_channels {alone}", f"network.encoder is {s.network.encoder}"
+        )
     if not s.has_replay:
         sampling = "replay.capacity replay.warmup replay.ratio replay.priority_* replay.importance_exponent"
         yield Unread(f"{sampling} replay.shards learner.batch_size", "it has no replay")

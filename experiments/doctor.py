@@ -18,6 +18,8 @@ from ..config.errors import BadInput, RunFailure
 MODULES = {"ale-py": "ale_py", "faiss-cpu": "faiss", "pillow": "PIL"}  # where they are not named after the package
 REINSTALL = "Install noisy-ngu again, into a new virtual environment."
 MIN_CORES, MIN_MEMORY, MIN_DISK = 2, 4e9, 2e9
+LARGE_CORES, LARGE_MEMORY, LARGE_GPU_MEMORY = 8, 16e9, 6e9
+STEP_BYTES = 1000  # to allow in replay for a step of a busy game
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ def examine(env: str | None, env_args: dict[str, Any]) -> Iterator[tuple[str, Fi
         "disk": _disk,
         "bf16": _bfloat16,
         "GPU": _gpu,
+        "size": _size,
+        "actors": _actors,
     } | ({"environment": partial(_environment, env, env_args)} if env is not None else {})
     for name, check in checks.items():
         try:
@@ -142,6 +146,41 @@ def _gpu() -> Finding:
     except RuntimeError as error:
         return Finding("fault", str(error), "Install a build of torch for this GPU, or train with --device cpu.")
     return Finding("ok", device.model)
+
+
+def _recommended_size() -> tuple[str, str]:
+    """And the reason."""
+    import torch
+
+    from ..cluster.limits import cores, free_memory
+    from ..config.device import choose_device
+
+    if not choose_device("auto").is_gpu:
+        return "small", "large needs a GPU"
+    if torch.cuda.get_device_properties(0).total_memory < LARGE_GPU_MEMORY:
+        return "small", f"large needs a GPU with {LARGE_GPU_MEMORY / 1e9:g} GB"
+    if cores() < LARGE_CORES or free_memory() < LARGE_MEMORY:
+        return "small", f"large needs {LARGE_CORES} cores and {LARGE_MEMORY / 1e9:g} GB of free memory to feed the GPU"
+    return "large", "there is a GPU, with the cores and memory to feed it"
+
+
+def _size() -> Finding:
+    return Finding("ok", "--size {} is recommended: {}".format(*_recommended_size()))
+
+
+def _actors() -> Finding:
+    """For an Atari game, by the estimates that a run starts from."""
+    from ..cluster.limits import free_memory
+    from ..cluster.machine import actor_count, torch_has_gpu
+    from ..cluster.startup.capacity import ACTOR_BYTES, AGENT_BYTES, GAME_BYTES, RAY_BYTES
+    from ..config.resolve import resolve
+
+    settings = resolve("Pong", {"size": _recommended_size()[0]}, atari=True)
+    left = free_memory() - RAY_BYTES - settings.replay.capacity * STEP_BYTES
+    room = max(left // (ACTOR_BYTES + AGENT_BYTES + settings.actor.envs * GAME_BYTES), 1)
+    wanted = actor_count(settings, gpu=torch_has_gpu())
+    reason = "the free memory holds no more" if room < wanted else "that fills the cores, and is the default"
+    return Finding("ok", f"--actors {min(wanted, room)} is recommended: {reason}")
 
 
 def _environment(env: str, env_args: dict[str, Any]) -> Finding:

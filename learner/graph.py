@@ -35,6 +35,10 @@ class Captured(Generic[Result]):
         graph.replay()
         return result
 
+    @property
+    def recorded(self) -> bool:
+        return self._recorded is not None
+
     def _eagerly(self, batch: Batch) -> Result:
         """On the stream that the graph is recorded on, as autograd requires."""
         self._stream.wait_stream(torch.cuda.current_stream())

@@ -28,7 +28,8 @@ MIN_HALVED = 250_000  # values in a matrix
 
 
 class Learner:
-    def __init__(self, settings: Settings, spec: EnvSpec, seed: int) -> None:
+    def __init__(self, settings: Settings, spec: EnvSpec, seed: int, *, records: bool = True) -> None:
+        """If it `records`, a GPU replays its update as a graph wherever the loss allows that."""
         self.chosen = choose_device(settings.device)
         self.device = torch.device(self.chosen.type)
         self.updates = 0
@@ -50,13 +51,19 @@ class Learner:
             if self.chosen.is_gpu and self._shortcuts and self.loss.capturable
             else None
         )
+        self._records = records
         self._run_step = self._prepare_step()
 
     def _prepare_step(self) -> Callable[[Batch], tuple[Tensor, dict[str, Tensor]]]:
-        if self._staging is None:
+        if self._staging is None or not self._records:
             return self.step
         torch.backends.cudnn.benchmark = True
         return Captured(self.step, self._noise)
+
+    @property
+    def recorded(self) -> bool:
+        """Whether its updates now replay a graph."""
+        return isinstance(self._run_step, Captured) and self._run_step.recorded
 
     def begin(self, state: LearnerState | None, observations: np.ndarray) -> None:
         """Continue from `state`, or else start the whitening from observations [n, spec.size]."""

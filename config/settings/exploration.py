@@ -112,6 +112,8 @@ class BonusSettings(Section):
     """The transitions at the end of each sampled sequence that the bonus trains on."""
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 5e-4
     """Adam's step size for the bonus's networks."""
+    image_size: Annotated[Count, Field(ge=12)] = 8192
+    """The places bonus shrinks the network's picture further, until no side is longer than this."""
 
     @property
     def own(self) -> bool:

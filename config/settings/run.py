@@ -44,7 +44,7 @@ class Settings(Section, OldSettings):
     agent: str = "ngu"
     """The preset that chooses the algorithm and its parts, or module:Class for an algorithm of your own."""
     size: str = "paper"
-    """The preset for the hardware: small learns on two cores, and paper is as published."""
+    """The preset for the hardware: small learns on two cores, large is for a GPU, and paper is as published."""
     seed: Annotated[Count, Field(ge=0, lt=2**63)] = 0
     """Seeds the first weights, the environments and all sampling."""
     frames: Annotated[Positive, Field(lt=2**63)] = 35_000_000_000

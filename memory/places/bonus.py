@@ -36,7 +36,7 @@ CONTEXT_DISTANCE = 1e4  # pixels between two contexts, which no kernel spans
 class Sight(NamedTuple):
     """What is made of n frames."""
 
-    foreground: Tensor  # [n, F]
+    foreground: Tensor  # [n, F], shrunk to `bonus.image_size`
     place: Tensor  # [n, 3]: row, column and scene. An unknown scene is -1 minus the nearest known one
 
 
@@ -51,15 +51,16 @@ class PlacesBonus(ProductBonus):
         super().__init__(inputs)
         assert inputs.image_shape is not None
         s = self.settings = settings.bonus
-        self.inverse = AttentiveInverse(inputs.image_shape, actions)
+        height, width, channels = self._shape = inputs.image_shape
+        self._block = -(-height // s.image_size), -(-width // s.image_size)
+        shape = height // self._block[0], width // self._block[1], channels
+        self.inverse = AttentiveInverse(shape, actions)
         if not s.learn_embedding:
             self.inverse.describe.requires_grad_(False)
             self.inverse.attend.requires_grad_(False)
-        self.control = Control(inputs.image_shape, actions) if s.has_setbacks else None
+        self.control = Control(shape, actions) if s.has_setbacks else None
         self.rnd = RND(inputs, settings) if s.lifelong and not s.count_places else None
-        self.visits = (
-            Visits(settings.network.scenes, *inputs.image_shape[:2]) if s.lifelong and s.count_places else None
-        )
+        self.visits = Visits(settings.network.scenes, *shape[:2]) if s.lifelong and s.count_places else None
         self.register_buffer("width", torch.ones(()))
         self.register_buffer("full_control", torch.tensor(MIN_INFORMATION))
         self._pool = Pool(MIN_PAIRS)
@@ -75,7 +76,7 @@ class PlacesBonus(ProductBonus):
         s = settings.bonus
         episodic = "setbacks neighbours memory_size max_episodic" * s.episodic
         lifelong = f"count_places max_multiplier {'width error_horizon' * (not s.count_places)}" * s.lifelong
-        yield reads_only(settings, f"episodic lifelong learn_embedding {episodic} {lifelong}")
+        yield reads_only(settings, f"episodic lifelong learn_embedding image_size {episodic} {lifelong}")
 
     def scorer(self, envs: int) -> Scorer:
         return PlacesScorer(self, envs)
@@ -83,6 +84,9 @@ class PlacesBonus(ProductBonus):
     def see(self, features: Tensor, *, mark_unknown: bool = True) -> Sight:
         scene = self.scenes.nearest(features)
         foreground = self.scenes.foreground(features, scene)
+        if self._block != (1, 1):
+            images = foreground.unflatten(1, self._shape).permute(0, 3, 1, 2)
+            foreground = F.avg_pool2d(images, self._block).permute(0, 2, 3, 1).flatten(1)
         if mark_unknown:
             scene = scene.where(self.scenes.fits(features, scene), -1 - scene)
         return Sight(foreground, torch.column_stack([self.inverse.locate(foreground), scene]))

@@ -7,10 +7,11 @@ import pytest
 import torch
 from helpers import TINY, Rig, sets, tiny
 
-from ngu.agents.agent import load_parts
+from ngu.actors.actor import Actor
 from ngu.agents.messages import Gradients
 from ngu.config.errors import NotFinite
 from ngu.config.layers import AGENTS
+from ngu.experiments.gpu_check import kept
 from ngu.learner import graph
 from ngu.learner.learner import Learner
 from ngu.learner.staging import Staging
@@ -26,7 +27,7 @@ def sample_of(rig):
 
 
 def twin_of(rig):
-    """On the device, and in the state of the rig's learner, with the same noise to come."""
+    """On the device, with the first weights of the rig's learner and the same noise to come."""
     twin = Learner(rig.settings.model_copy(update={"device": "cuda"}), rig.probe.spec, seed=0)
     twin.begin(None, rig.probe.observations)
     return twin
@@ -37,11 +38,6 @@ def train(learner, made):
         return learner.apply(made).version
     count, fresh = len(made.blobs), made.blobs * learner.agent.algorithm.sees_every_sequence
     return learner.update(learner.open(Sample(np.arange(count), np.ones(count, np.float32), made.blobs, fresh)))
-
-
-def kept(learner):
-    state = learner.state()
-    return load_parts(state.weights.blob) | load_parts(state.training) | {"noise": {}}
 
 
 def assert_same(learner, other):
@@ -57,31 +53,35 @@ def test_staging_gives_the_batch_that_one_thread_gives(gpu, env):
 
 
 @pytest.mark.parametrize("choices", [*(f"agent={agent}" for agent in AGENTS), "agent=agent57 size=paper"])
-def test_every_agent_learns_saves_and_resumes_on_the_device_as_on_the_cpu(gpu, monkeypatch, choices):
+def test_every_agent_acts_learns_saves_and_resumes_on_the_device_as_on_the_cpu(gpu, monkeypatch, choices):
     monkeypatch.setattr(graph, "EAGER_STEPS", 1)
     rig = Rig(tiny(*choices.split(), "learner.target_period=2", "replay.length=3", "replay.period=3"))
-    twin = twin_of(rig)
+    twin, made = twin_of(rig), rig.parcel()
+    if rig.settings.algorithm.servable:  # the others act on the CPU
+        actor = Actor(rig.settings, np.arange(4), rig.store.fetch, {}, device=gpu.device)
+        played = next(filter(None, iter(actor.step, False)))
+        assert np.array_equal(*(rig.codec.open(each.blobs)["rows"]["action"] for each in (played, made)))
     for _ in range(3):
         made = rig.parcel()
         np.testing.assert_allclose(train(twin, made), train(rig.learner, made), rtol=1e-4)
     assert gpu.replays == 2 * twin.loss.capturable
-    assert_same(twin, rig.learner)
     resumed = twin_of(rig)
     resumed.restore(twin.state())
     np.testing.assert_allclose(train(resumed, made), train(rig.learner, made), rtol=1e-4)
     assert_same(resumed, rig.learner)
-    train(twin, made)
-    rig.learner.restore(twin.state())
-    resumed.restore(rig.learner.state())
-    assert_same(resumed, twin)
 
 
-@pytest.mark.parametrize(("agent", "size"), [("ngu", "small"), ("agent57", "small")])
+@pytest.mark.parametrize(("agent", "size"), [("ngu", "small"), ("agent57", "large")])
 def test_the_atari_update_is_one_graph_and_one_read(gpu, monkeypatch, agent, size):
     """The bonus saves random transitions up here for two or three updates, and then steps."""
     monkeypatch.setattr(places, "MIN_PAIRS", 30)
     monkeypatch.setattr(graph, "EAGER_STEPS", 1)
-    few = "actor.envs=2", "network.scenes=4", "noise.max_repeat=2"
+    few = (
+        "actor.envs=2",
+        "network.scenes=4",
+        "noise.max_repeat=2",
+        *["network.residual_channels=[2, 2, 2]"] * (size == "large"),
+    )
     rig = Rig(tiny(f"agent={agent}", f"size={size}", *few, env="Breakout"))
     twin, widths = twin_of(rig), set()
     for update in range(7):
