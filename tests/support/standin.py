@@ -92,9 +92,10 @@ class Generator(AnyGenerator):
 
 
 def _each(function, value):
-    if isinstance(value, list | tuple):
-        return type(value)(_each(function, item) for item in value)
-    return {key: _each(function, item) for key, item in value.items()} if isinstance(value, dict) else function(value)
+    kind = type(value)
+    if kind is list or kind is tuple:
+        return kind([_each(function, item) for item in value])
+    return {key: _each(function, item) for key, item in value.items()} if kind is dict else function(value)
 
 
 def _leaves(value):
