@@ -32,7 +32,9 @@ class Values(nn.Module):
 
         Only the learner learns the scale. Meanwhile a richer sequence is its own measure. With
         `reward_memory`, an outlier leaves the scale alone, and holds `GAP` times as much.
+        Rewards are compressed first.
         """
+        rows = rows._replace(reward=self.compress(rows.reward))
         if not self._settings.reward_size:
             return rows
         if learn:
@@ -43,6 +45,11 @@ class Values(nn.Module):
             measure = torch.where((total > GAP * self.largest_reward) & (self.largest_reward > 0), total / GAP, measure)
         share = torch.where(total == 0, 0, rows.reward / measure)
         return rows._replace(reward=share * self._settings.reward_size)
+
+    def compress(self, reward: Tensor) -> Tensor:
+        """c sign(r) log(1 + |r|), where c is `reward_log`. If that is 0, r."""
+        factor = self._settings.reward_log
+        return factor * reward.abs().log1p().copysign(reward) if factor else reward
 
     def learn_scale(self, reward: Tensor, signature: Tensor | None = None) -> None:
         """Take note of rewards [T, B]. Sequences that may have been seen before need a `signature` [B]."""

@@ -52,6 +52,8 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread("bandit.epsilon", "bandit.enabled is false")
     if not s.network.recurrent:
         yield Unread("network.skip_connection", "it has no LSTM")
+    if s.network.centred and not s.centres:
+        yield Unread("network.centred", "that needs the places bonus, network.foreground and an LSTM")
     if s.network.encoder != "convolutions":
         alone = "" if s.bonus.enabled else "network.convolutions network.grid_convolutions"
         yield Unread(
@@ -64,6 +66,8 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread("replay.priority_max_share replay.importance_exponent", "replay.priority_exponent is 0")
     if not s.learner.reward_size:
         yield Unread("learner.reward_memory", "learner.reward_size is 0")
+    if s.learner.optimiser != "muon":
+        yield Unread("learner.muon_factor learner.weight_decay", f"learner.optimiser is {s.learner.optimiser}")
     if not s.evaluator.share:
         yield Unread("evaluator.episodes evaluator.patience", "evaluator.share is 0")
     if not s.tracking.keep_frames:

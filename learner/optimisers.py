@@ -43,7 +43,7 @@ class Optimisers:
             adam.found_inf = pause.now  # pyright: ignore[reportAttributeAccessIssue]  # as a gradient scaler skips steps
             self._all.append(adam)
         if hidden:
-            self._all.append(Muon(hidden, s.learning_rate))
+            self._all.append(Muon(hidden, s.learning_rate * s.muon_factor, s.weight_decay))
         self._all += others
 
     def backward(self, loss: Tensor) -> dict[str, Tensor]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import torch
@@ -25,6 +25,7 @@ class Inputs(nn.Module):
 
     centre: Tensor
     gain: Tensor
+    locate: Callable[[Tensor], Tensor] | None = None  # foregrounds [n, F] to the agent's rows and columns [n, 2]
 
     def __init__(self, spec: EnvSpec, settings: NetworkSettings) -> None:
         super().__init__()
@@ -83,11 +84,18 @@ class Inputs(nn.Module):
         return (features - self.centre).mul_(self.gain).clamp_(-CLIP, CLIP)
 
     def scale(self, features: Tensor) -> Tensor:
-        """What the Q-network and the embedding read: whitened values, or the paper's pixels over 255."""
-        if self.scenes is not None and self._foreground:
-            foreground = self.scenes.foreground(features, self.scenes.nearest(features))
-            return foreground.clamp_(-CLIP, CLIP).add_(self.whiten(features), alpha=SCENERY)
-        return self.whiten(features) if self._whiten_all else features / BYTE
+        """What the Q-network and the embedding read: whitened values, or the paper's pixels over 255.
+
+        With `locate` it is [..., 2 * F]: that picture, and then the same with the agent in its middle.
+        """
+        if self.scenes is None or not self._foreground:
+            return self.whiten(features) if self._whiten_all else features / BYTE
+        foreground = self.scenes.foreground(features, self.scenes.nearest(features))
+        scaled = foreground.clamp(-CLIP, CLIP).add_(self.whiten(features), alpha=SCENERY)
+        if self.locate is None or self.image_shape is None:
+            return scaled
+        images = scaled.flatten(0, -2).unflatten(1, self.image_shape)
+        return torch.cat([scaled, centred(images, self.locate(foreground.flatten(0, -2))).reshape(scaled.shape)], -1)
 
     def update(self, features: Tensor) -> None:
         """Fold [n, F] features into the statistics."""
@@ -107,6 +115,18 @@ class Inputs(nn.Module):
         for span in self._ids:
             self.centre[span].zero_()
             self.gain[span].fill_(1 / BYTE)
+
+
+def centred(images: Tensor, places: Tensor) -> Tensor:
+    """Images [n, H, W, C], each rolled until the pixel nearest its place [n, 2] is in the middle.
+
+    What leaves at one edge comes in at the other, so a wrong place loses nothing.
+    """
+    for axis, place in enumerate(places.round().long().unbind(1), 1):
+        side = images.shape[axis]
+        index = (torch.arange(side, device=images.device) + place[:, None] + (side - side // 2)) % side
+        images = images.gather(axis, index[:, :, None].unsqueeze(3 - axis).expand_as(images))
+    return images
 
 
 def _spans(sizes: Sequence[int]) -> list[slice]:

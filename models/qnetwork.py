@@ -24,6 +24,8 @@ class QNetwork(Network):
         # Where each mixture has outputs of its own, the network need not be told which one is playing.
         self._mixtures = 0 if settings.mixtures.train_all else settings.mixtures.count
         self.encoder = make_encoder(inputs, network, network.width)
+        dense = network.model_copy(update={"shortcuts": False})  # whenever the agent moves, all of that picture changes
+        self.centred = make_encoder(inputs, dense, network.width) if settings.centres else None
         self.norm = nn.LayerNorm(network.width) if network.layer_norm else nn.Identity()
         joined = network.width + actions + 2 + self._mixtures
         self.lstm = ResettingLSTM(joined, network.width)
@@ -32,13 +34,19 @@ class QNetwork(Network):
         self.head = make_head(network.width + joined * self._skip, actions, settings)
 
     def unroll(self, scaled: Tensor, context: Context, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Observations [T, B, F] and a state [B, 2, width] to the head's input [T, B, H] and the final state."""
+        """`Inputs.scale`'s [T, B, F] and a state [B, 2, width] to the head's input [T, B, H] and the final state."""
         rewards = torch.stack([context.reward, context.intrinsic], dim=-1)
         previous = torch.cat([F.one_hot(context.action, self._actions), rewards.abs().log1p().copysign(rewards)], -1)
-        parts = [self.norm(self.encoder(scaled)).relu(), previous * ~context.first[..., None]]
+        parts = [self.norm(self._encode(scaled)).relu(), previous * ~context.first[..., None]]
         x = torch.cat([*parts, F.one_hot(context.mixture, self._mixtures)] if self._mixtures else parts, dim=-1)
         # A single step reads each weight for only a few rows, and rounding it would cost more than it saves.
         rounded = self.encoder.mixed_precision and self._wide and len(x) > 1
         with torch.autocast(x.device.type, torch.bfloat16, enabled=rounded):
             hidden, state = self.lstm(x, context.first, state)
         return (torch.cat([hidden, x], dim=-1) if self._skip else hidden), state
+
+    def _encode(self, scaled: Tensor) -> Tensor:
+        if self.centred is None:
+            return self.encoder(scaled)
+        screen, centred = scaled.chunk(2, dim=-1)
+        return self.encoder(screen) + self.centred(centred)

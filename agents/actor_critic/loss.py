@@ -67,7 +67,7 @@ def unpack_gradients(agent: Agent, blob: bytes) -> dict[str, Tensor]:
     for name, weight in _trained(agent).items():
         weight.grad = torch.empty_like(weight).copy_(parts["gradient"][name])  # laid out as fused Adam needs
     agent.inputs.update(parts["seen"]["features"].to(device))
-    agent.td.learn_scale(parts["seen"]["rewards"].to(device))
+    agent.td.learn_scale(agent.td.compress(parts["seen"]["rewards"].to(device)))
     return {name: value.to(device) for name, value in parts["logged"].items()}
 
 

@@ -77,6 +77,8 @@ class LearnerSettings(Section):
     """Scale rewards so that the richest sequence yet seen holds this much. 0 leaves them raw."""
     reward_memory: Annotated[Count, Field(ge=0)] = 0
     """That scale ignores rewards that were outliers over this many rewarded updates. At 0 it never falls."""
+    reward_log: Annotated[float, Field(ge=0, le=1e6)] = 0.0
+    """Learn from this many times the logarithm of 1 + each reward, so that large ones do not drown small. 0 is off."""
     reward_factor: Annotated[float, Field(gt=0)] = 1.0
     """Multiplies the rewards that the agent learns from. Scores stay as the environment pays them."""
     action_gap: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -91,6 +93,10 @@ class LearnerSettings(Section):
     """For the hidden matrices of the agent's network. Adam trains all else."""
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 1e-4
     """The step size for the agent's network."""
+    muon_factor: Annotated[float, Field(gt=0, le=100)] = 1.0
+    """Muon's step size, as a multiple of learning_rate."""
+    weight_decay: Annotated[float, Field(ge=0, le=10)] = 0.0
+    """At each update Muon's matrices shrink by this times its step size. Noise and output layers never decay."""
     adam_epsilon: Annotated[float, Field(gt=0)] = 1e-4
     """What Adam adds to its denominator."""
     max_gradient_norm: Annotated[float, Field(gt=0)] = 40.0

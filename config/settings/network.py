@@ -55,6 +55,8 @@ class NetworkSettings(Section):
     """The most backgrounds, such as rooms, to remember. The places bonus and foreground need some."""
     foreground: bool = False
     """Show the network what stands out from the scene's background, with the picture faint behind it."""
+    centred: bool = False
+    """A second encoder reads the foreground rolled to put the agent in the middle, as the places bonus finds it."""
     residual_channels: Annotated[list[Width], Field(max_length=8)] = []
     """A picture goes through residual stages of these widths, as in IMPALA. The bonus keeps the convolutions."""
 

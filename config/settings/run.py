@@ -159,6 +159,12 @@ class Settings(Section, OldSettings):
         return s.count if s.train_all else 1, 2 if s.split_values and self.bonus.enabled else 1
 
     @property
+    def centres(self) -> bool:
+        """Whether the network reads a second picture, with the agent in its middle."""
+        s = self.network
+        return s.centred and s.foreground and s.recurrent and self.bonus.enabled and self.bonus.kind == "places"
+
+    @property
     def random_updates(self) -> float:
         """How many updates the steps of `noise.random_steps` earn."""
         earning = max(self.noise.random_steps - self.replay.warmup, bool(self.noise.random_steps))

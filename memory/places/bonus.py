@@ -65,6 +65,8 @@ class PlacesBonus(ProductBonus):
         self.register_buffer("full_control", torch.tensor(MIN_INFORMATION))
         self._pool = Pool(MIN_PAIRS)
         self._figures: dict[str, Tensor] = {}
+        if settings.centres:
+            inputs.locate = self.locate
 
     @property
     def scenes(self) -> Scenes:
@@ -83,13 +85,21 @@ class PlacesBonus(ProductBonus):
 
     def see(self, features: Tensor, *, mark_unknown: bool = True) -> Sight:
         scene = self.scenes.nearest(features)
-        foreground = self.scenes.foreground(features, scene)
-        if self._block != (1, 1):
-            images = foreground.unflatten(1, self._shape).permute(0, 3, 1, 2)
-            foreground = F.avg_pool2d(images, self._block).permute(0, 2, 3, 1).flatten(1)
+        foreground = self._shrink(self.scenes.foreground(features, scene))
         if mark_unknown:
             scene = scene.where(self.scenes.fits(features, scene), -1 - scene)
         return Sight(foreground, torch.column_stack([self.inverse.locate(foreground), scene]))
+
+    def locate(self, foreground: Tensor) -> Tensor:
+        """The agent's row and column [n, 2] in the network's own foregrounds [n, F]."""
+        place = self.inverse.locate(self._shrink(foreground)).unbind(1)
+        return torch.stack([(along + 0.5) * block - 0.5 for along, block in zip(place, self._block, strict=True)], 1)
+
+    def _shrink(self, foreground: Tensor) -> Tensor:
+        if self._block == (1, 1):
+            return foreground
+        images = foreground.unflatten(1, self._shape).permute(0, 3, 1, 2)
+        return F.avg_pool2d(images, self._block).permute(0, 2, 3, 1).flatten(1)
 
     def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
         if self.visits is not None:
