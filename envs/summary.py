@@ -30,6 +30,7 @@ def _row(part: Part, settings: Settings, spec: EnvSpec) -> list[str]:
         name = Part(mask_root(part), "").name
     names = [each for each, _ in spec.parts][bool(spec.image_shape) :]
     block = dict(zip(names, spec.blocks, strict=False)).get(name)
+    encoder = "impala" if settings.network.is_residual(spec.image_shape) else encoder
     usual = encoder == NetworkSettings().encoder
     if part.reading in ("image", "grid of ids"):
         reading += f" {'x'.join(map(str, block.shape if block else spec.image_shape or ()))}"

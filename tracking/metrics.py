@@ -54,6 +54,7 @@ class Tracker:
         self.device: Device | None = None  # that the learner last reported
         self.evidence: Evidence | None = None  # for warnings; it is given each new row
         self._busy, self._busy_since = 0.0, None  # the learner's seconds of work, and since when
+        self._busy_span = MIN_BUSY_SPAN  # a span shorter than an update may well hold none
         self._open_window()
 
     def _open_window(self) -> None:
@@ -93,7 +94,7 @@ class Tracker:
             if self._busy_since is not None:
                 self._busy += report.busy_seconds
             elif report.busy_seconds:
-                self._busy_since = time.monotonic()
+                self._busy_since, self._busy_span = time.monotonic(), max(report.busy_seconds, MIN_BUSY_SPAN)
             for name, value in report.sums.items():
                 self._sums[name] += value.astype(np.float64)
                 self._counts[name] += report.counts.get(name, report.new_updates)
@@ -163,7 +164,7 @@ class Tracker:
     def write_system(self, figures: dict[str, float]) -> None:
         """Log what depends on the machine. It stays out of the metrics, which a serial run repeats exactly."""
         now = time.monotonic()
-        if self._busy_since is not None and now - self._busy_since >= MIN_BUSY_SPAN:
+        if self._busy_since is not None and now - self._busy_since >= self._busy_span:
             figures = figures | {"learner_busy": min(self._busy / (now - self._busy_since), 1)}
             self._busy, self._busy_since = 0.0, now
         self._write("system", figures)

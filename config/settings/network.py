@@ -60,6 +60,12 @@ class NetworkSettings(Section):
     residual_channels: Annotated[list[Width], Field(max_length=8)] = []
     """A picture goes through residual stages of these widths, as in IMPALA. The bonus keeps the convolutions."""
 
+    def is_residual(self, image_shape: tuple[int, ...] | None) -> bool:
+        """Whether the residual stages take the place of the convolutions for an image [H, W, C], shrunk or not."""
+        usual = self.encoder == NetworkSettings().encoder and not self.grid_pooling
+        sides = [side // -(-side // self.image_size) for side in (image_shape or ())[:2]]
+        return bool(usual and self.residual_channels and sides and min(sides) >= self.picture_side)
+
     @property
     def state_shape(self) -> tuple[int, int]:
         """Of what a sequence must store of the time before it. A stack of frames is rebuilt from its burn-in."""

@@ -15,13 +15,12 @@ TRIAL_ROWS = 2
 
 def make_encoder(inputs: Inputs, settings: NetworkSettings, outputs: int | None, frames: int = 1) -> Trunk:
     """With no `outputs`, it has as many as its last layer. Each input value comes for `frames` frames in a row."""
-    if ENCODERS.load(settings.encoder) is not Encoder:
-        return FromSpace(inputs, settings, outputs, frames)
-    picture = inputs.image_shape and min(inputs.image_shape[:2]) >= settings.picture_side
-    if picture and settings.residual_channels and not settings.grid_pooling:
+    if settings.is_residual(inputs.image_shape):
         residual = {"encoder": "impala", "encoder_args": {"channels": settings.residual_channels}}
-        return FromSpace(inputs, settings.model_copy(update=residual), outputs, frames)
-    return Encoder(inputs, settings, outputs, pooled=settings.grid_pooling, frames=frames, **settings.encoder_args)
+        settings = settings.model_copy(update=residual)
+    if ENCODERS.load(settings.encoder) is Encoder:
+        return Encoder(inputs, settings, outputs, pooled=settings.grid_pooling, frames=frames, **settings.encoder_args)
+    return FromSpace(inputs, settings, outputs, frames)
 
 
 class FromSpace(Trunk):

@@ -8,6 +8,7 @@ from ngu.agents.agent import Agent
 from ngu.config import layers
 from ngu.config.spec import EnvSpec
 from ngu.config.text import flatten
+from ngu.envs.summary import summary
 from ngu.models.encoders.impala import Residual
 
 SCREEN = EnvSpec((84, 84, 1), 0, "uint8", 4)
@@ -48,6 +49,7 @@ def test_it_replaces_an_agents_tables_for_small_but_not_its_own_or_those_for_lar
 def test_only_a_picture_gets_the_residual_trunk(spec, residual):
     agent = Agent(settings_for("CartPole-v1", "size=large"), spec)
     assert sum(isinstance(module, Residual) for module in agent.modules()) == residual
+    assert ("impala" in summary(agent.settings, spec, None)) == bool(residual)
     assert agent.q.encoder(torch.zeros(3, 2, spec.size)).shape == (3, 2, 256)
 
 
