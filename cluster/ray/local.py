@@ -24,6 +24,8 @@ def local_ray() -> Iterator[Dashboard]:
 
         from .head import LocalHead
 
+        logging.getLogger("ray").setLevel(logging.ERROR)
+
         with sigterm_kept_for_driver():
             all_started = stack.enter_context(reaping(private))
             stack.callback(ray.shutdown)
