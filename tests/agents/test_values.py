@@ -55,6 +55,12 @@ def test_every_mixture_learns_from_a_sequence_as_if_it_had_played_it(kind, parts
     torch.testing.assert_close(td.loss(together), sum(e.square().reshape(6, 5, -1).sum((0, 2)) for e in alone) / 2)
 
 
+def test_logarithmic_rewards_keep_their_sign_and_order():
+    rows = rows_with((4, 1), reward=[[0], [np.e - 1], [1 - np.e**2], [np.e**7 - 1]])
+    assert td_for("learner.reward_log=25").normalise(rows).reward[:, 0].tolist() == pytest.approx([0, 25, -50, 175])
+    assert torch.equal(td_for().normalise(rows).reward, rows.reward)
+
+
 def test_a_mixture_acts_on_its_own_outputs():
     q = torch.tensor([[1.0, 2, 30, 40, 5, 6, 70, 80]] * 2)
     assert td_for(SPLIT, ALL).preferences(q, torch.tensor([1, 0])).tolist() == [[5 + 140, 6 + 160], [1, 2]]

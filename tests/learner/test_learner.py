@@ -143,12 +143,25 @@ def test_a_nan_never_reaches_a_checkpoint():
         learner.state()
 
 
-@pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
+@pytest.mark.parametrize("shape", [(8, 30), (30, 8), (8, 12)])
 def test_muon_keeps_the_singular_vectors_and_evens_out_their_values(shape):
     u, _, v = torch.linalg.svd(torch.randn(shape), full_matrices=False)
     core = u.T @ orthogonalise(u @ torch.logspace(0, 2, 8).diag() @ v) @ v.T
     torch.testing.assert_close(core, core.diag().diag(), atol=1e-3, rtol=0)
     assert 0.6 < core.diag().min() < core.diag().max() < 1.25
+
+
+def test_weight_decay_shrinks_the_hidden_matrices_by_muons_step_and_spares_the_noise():
+    common = "learner.learning_rate=0.01", "learner.muon_factor=5"
+    plain, decayed = Rig(tiny(*common)), Rig(tiny(*common, "learner.weight_decay=2"))
+    before, batch = weights_of(plain.learner.agent.q), plain.batch()
+    for rig in (plain, decayed):
+        rig.learner.update(batch)
+    ours, theirs = weights_of(decayed.learner.agent.q), weights_of(plain.learner.agent.q)
+    assert any("sigma" in name for name in before)
+    for name, weight in before.items():
+        hidden = weight.ndim > 1 and ".output." not in name
+        torch.testing.assert_close(theirs[name] - ours[name], 0.1 * weight * hidden, atol=1e-6, rtol=0)
 
 
 def test_the_prefetcher_keeps_order_returns_priorities_and_raises_what_it_meets():

@@ -74,6 +74,21 @@ def test_attention_finds_the_agent_and_not_a_brighter_sprite_and_the_width_is_it
     assert bonus.width.item() == pytest.approx(1, abs=0.35)
 
 
+def test_the_second_picture_has_the_agent_in_its_middle_wherever_it_stands(bonus):
+    pairs, places, falls = walk(np.random.default_rng(2), 200)
+    screen, centred = bonus.inputs.scale(pairs.before).view(200, 2, SIDE, SIDE).unbind(1)
+    expected = [np.roll(whole, SIDE // 2 - place, (0, 1)) for whole, place in zip(screen.numpy(), places, strict=True)]
+    assert (centred.numpy() == expected).all((1, 2))[~falls].mean() > 0.8
+
+
+def test_a_place_in_the_bonuss_shrunk_picture_is_given_in_the_networks_pixels():
+    settings = settings_for("Pong", "network.image_size=84", "bonus.image_size=42")
+    made = PlacesBonus(Inputs(EnvSpec((84, 84, 1), 0, "uint8", 4), settings.network), 4, settings)
+    foreground = torch.zeros(1, 84, 84)
+    foreground[0, 20:22, 60:62] = 5
+    assert made.locate(foreground.flatten(1)).tolist() == [pytest.approx([20.5, 60.5], abs=0.01)]
+
+
 def test_a_revisit_pays_little_until_a_reward_or_another_scene(bonus):
     there = [(5, column) for column in range(5, 12)]
     path = [*there, *there[-2::-1], *there[1:]]

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from ngu.memory.places.counts import Visits
+from ngu.models.inputs import centred
 from ngu.models.scenes import Scenes
 
 SIZE = 400
@@ -31,6 +32,15 @@ def test_rooms_become_scenes_whatever_their_sprites_and_score_bar_show():
     assert not scenes.fits(frames(2), scenes.nearest(frames(2))).any()
     shown = frames(0)
     assert ((scenes.foreground(shown, scenes.nearest(shown)) > 2) == (shown == 255)).all()
+
+
+@pytest.mark.parametrize("shape", [(6, 6, 1), (5, 8, 3), (8, 7, 2)])
+def test_centring_rolls_each_picture_by_its_own_place(shape):
+    random = np.random.default_rng(0)
+    images, places = random.random((20, *shape)), random.random((20, 2)) * (np.array(shape[:2]) - 1)
+    shifts = np.array(shape[:2]) // 2 - places.round().astype(int)
+    expected = [np.roll(image, shift, (0, 1)) for image, shift in zip(images, shifts, strict=True)]
+    np.testing.assert_array_equal(centred(torch.tensor(images), torch.tensor(places)), expected)
 
 
 def test_a_new_scene_takes_the_slot_of_a_rare_one_and_not_of_a_common_one():
