@@ -39,7 +39,7 @@ class Optimisers:
             )
         ]
         if pause:
-            adam = torch.optim.Adam(pause.weights, **self._all[0].defaults | {"lr": agent.settings.bonus.learning_rate})
+            adam = torch.optim.Adam([groups[1] | {"params": pause.weights}], **self._all[0].defaults)
             adam.found_inf = pause.now  # pyright: ignore[reportAttributeAccessIssue]  # as a gradient scaler skips steps
             self._all.append(adam)
         if hidden:

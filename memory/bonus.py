@@ -30,7 +30,7 @@ class Transitions(NamedTuple):
 class Pause(NamedTuple):
     """Weights that sit some updates out, where only the device knows which."""
 
-    weights: list[Tensor]
+    weights: list[nn.Parameter]
     now: Tensor  # a float [], written by each loss: 1 leaves them and their optimiser's state as they are
 
 

@@ -87,14 +87,19 @@ def test_a_run_names_its_device_and_warns(ngu, machine):
 
 
 def test_a_run_that_is_out_of_gpu_memory_goes_on_as_it_is_told_and_then_on_the_cpu(ngu, gpu):
-    gpu.largest, options = 150_000, [*TRAIN, *sets("learner.batch_size=128", "replay.ratio=16"), "--frames"]
-    failed = ngu(*options, 300)
+    options = [
+        *TRAIN,
+        *sets("agent=r2d2", "learner.batch_size=128", "replay.ratio=32", "evaluator.share=0"),
+        "--frames",
+    ]
+    gpu.largest = 150_000
+    failed = ngu(*options, 100)
     assert failed.status == 1
     assert "device standin (Stand-in)" in failed.out
     assert "--change learner.batch_size=64" in failed.err
     assert "Traceback" not in failed.err
-    assert ngu(*options, 200, "--change", "learner.batch_size=64").status == 0
+    assert ngu(*options, 80, "--change", "learner.batch_size=64").status == 0
     assert json.loads(ngu("status", "run", "--json").out)["device"] == "standin"
     assert gpu.replays
-    assert ngu(*options, 250, "--change", "learner.batch_size=64", "--device", "cpu").status == 0
+    assert ngu(*options, 100, "--change", "learner.batch_size=64", "--device", "cpu").status == 0
     assert json.loads(ngu("status", "run", "--json").out)["device"] == "cpu"
