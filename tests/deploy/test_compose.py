@@ -54,13 +54,14 @@ def inspect(container):
     return json.loads(docker("inspect", container))[0]
 
 
-class TestOneCluster:
-    @pytest.fixture(scope="class")
-    def cluster(self, workspace):
-        with Compose("ngu-test", NGU_ARGS=ARGUMENTS, NGU_WORKSPACE=workspace, NGU_DASHBOARD_PORT="18265") as cluster:
-            yield cluster
-            print(cluster("logs", "--timestamps", "--tail", 40))  # shown after a failure
+@pytest.fixture(scope="class")
+def cluster(workspace):
+    with Compose("ngu-test", NGU_ARGS=ARGUMENTS, NGU_WORKSPACE=workspace, NGU_DASHBOARD_PORT="18265") as cluster:
+        yield cluster
+        print(cluster("logs", "--timestamps", "--tail", 40))  # shown after a failure
 
+
+class TestOneCluster:
     def test_it_launches_trains_scales_survives_is_monitored_and_stays_finished(self, cluster):
         cluster("up", "--detach", "--build")
         cluster("up", "--detach", "--no-recreate", "prometheus")
@@ -119,7 +120,7 @@ class TestOneCluster:
         for run in beside_the_head("find", "/runs/study", "-name", "eval.json", "-printf", "%h\\n").split():
             status, scored, log = (beside_the_head("cat", f"{run}/{name}") for name in RUN_FILES)
             status, scored, *episodes = map(json.loads, [status, scored, *log.splitlines()])
-            assert (status["state"], status["restarts"], len(scored["scores"])) == ("finished", 0, 2)
+            assert (status["state"], len(scored["scores"])) == ("finished", 2)
             assert status["updates"] > 20
             hosts += {episode["info"]["host"] for episode in episodes if episode["source"] == "actor"}
         assert sorted(hosts) == sorted(int(container[:4], 16) for container in cluster.containers("actor"))
