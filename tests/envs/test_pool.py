@@ -67,12 +67,11 @@ def test_a_run_gives_the_same_episodes_and_weights_with_any_processes_and_infere
     assert outcome("b", "actor.processes=3", "actor.inference=central") == plain
 
 
-@pytest.mark.parametrize(("how", "words"), [("hang", "toys.py"), ("freeze", "is frozen")])
-def test_a_hung_or_frozen_process_costs_its_actor_a_restart(how, words, ngu, tmp_path):
-    options = ["toys:Flaky-v0", *SERIAL, "--env-arg", f"how={how}", *tickets(tmp_path / "tickets", 1)]
+def test_a_frozen_process_costs_its_actor_a_restart(ngu, tmp_path):
+    options = ["toys:Flaky-v0", *SERIAL, "--env-arg", "how=freeze", *tickets(tmp_path / "tickets", 1)]
     options += sets("actor.processes=2", "actor.envs=2", "actor.timeout_seconds=1", "replay.warmup=600")
     result = ngu("train", *options, "--frames", 700, "--run-dir", "run")
-    assert (result.status, "Restarting actor-0" in result.out, words in result.out) == (0, True, True)
+    assert (result.status, "Restarting actor-0" in result.out, "is frozen" in result.out) == (0, True, True)
     assert json.loads(ngu("status", "run", "--json").out)["restarts"] == 1
 
 
@@ -81,9 +80,10 @@ def test_a_hung_or_frozen_process_costs_its_actor_a_restart(how, words, ngu, tmp
     [
         (lambda *_: os.kill(os.getpid(), signal.SIGKILL), "environments 0 to 1 has died"),
         (lambda *_: 1 / 0, r"(?s)ZeroDivisionError.*test_pool\.py.*fails nearly always"),
+        (lambda *_: time.sleep(99), r"test_pool\.py.*it hung for 0\.3 s"),
         (lambda *_: (signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM]), time.sleep(99)), "it hung"),
     ],
-    ids=["death", "error", "hang-in-compiled-code"],
+    ids=["death", "error", "hang", "hang-in-compiled-code"],
 )
 def test_a_failure_names_its_cause_and_ends_every_process(pay, words, script):
     script(pay=pay)
