@@ -192,7 +192,10 @@ def _environment(env: str, env_args: dict[str, Any]) -> Finding:
     probed = try_out(settings)
     check_memory(settings, probed)
     spec = probed.spec
-    parts = [spec.image_shape and f"a picture of {spec.image_shape}", spec.vector_size and f"{spec.vector_size} values"]
+    kinds = {"image": "a picture of {}", "grid": "a grid of {} ids", "ids": "ids", "text": "text"}
+    values = spec.vector_size - sum(block.size for block in spec.blocks)
+    parts = [spec.image_shape and f"a picture of {spec.image_shape}"]
+    parts += [*(kinds[block.kind].format(block.shape) for block in spec.blocks), values and f"{values} values"]
     detail = f"{settings.env} has {spec.actions} actions, and shows {' and '.join(filter(None, parts))}"
     if (probed.observations == probed.observations[0]).all():
         return Finding("note", f"{detail}, which random play never changed", "Check that step returns the new state.")

@@ -112,7 +112,7 @@ class Grid(nn.Module):
         return cells.flatten(1)
 
     def _sizes(self, ids: Tensor) -> Tensor:
-        kinds = (ids % KINDS * self.salts).sum(2) % KINDS
+        kinds = (ids * self.salts).sum(2) % KINDS
         ones = torch.ones_like(kinds, dtype=torch.float32)
         alike = ones.new_zeros(len(kinds), KINDS).scatter_add(1, kinds, ones).gather(1, kinds)
         return (RARE * alike**-0.75).clamp(min=COMMON)

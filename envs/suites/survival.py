@@ -26,15 +26,15 @@ class Crafter(gymnasium.Env):
         length: int = 10_000,
         render_mode: str | None = None,
     ) -> None:
-        self._arguments: dict[str, Any] = {"reward": reward, "area": tuple(area), "length": length}
-        self._game, self.render_mode = crafter.Env(**self._arguments), render_mode
+        self._game: Any = crafter.Env(area=tuple(area), reward=reward, length=length)
+        self.render_mode = render_mode
         self.observation_space = spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
         self.action_space = spaces.Discrete(len(self._game.action_names))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
-            self._game = crafter.Env(**self._arguments, seed=seed)
+            self._game._seed, self._game._episode = seed, 0  # it takes a seed only when it is built, which is slow
         return self._game.reset(), {}
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:

@@ -21,9 +21,11 @@ from ...envs.generators import globals_kept
 from ...envs.names import is_atari
 from ...envs.screens import find_rendering
 from ...envs.seeds import EVAL_SLOT, env_seeds
+from ...envs.suites import suite_scores
 from ...tracking.checkpoints import Checkpoint
 from ...tracking.folder import RunFolder
 from ...tracking.kept import pick_weights
+from ...tracking.logs import read_log
 from .film import check_format, film
 
 MAX_GAMES = 16  # Atari episodes side by side. One alone spends nine tenths of its time outside the emulator
@@ -115,6 +117,7 @@ def evaluate(
         if envs.faults.count:
             errors += envs.faults.count
             tell(f"{envs.faults.headline}\nErrors in all: {errors:,}. The episodes that they broke off are left out.")
+    info = mean_info(played)
     mean, uncut = fmean(episode.score for episode in played), [episode.score for episode in played if not episode.cut]
     return Scores(
         env=settings.env,
@@ -123,7 +126,7 @@ def evaluate(
         lengths=[episode.length for episode in played],
         mean=mean,
         human_normalised=human_normalised(settings.env, mean),
-        info=mean_info(played),
+        info=info | _suite_scores(run, settings.env, info, saved.progress.frames),
         first_reward_frames=saved.progress.first_reward_frames,
         mixture=mixture,
         checkpoint=picked,
@@ -133,6 +136,15 @@ def evaluate(
         cut=len(played) - len(uncut),
         mean_uncut=fmean(uncut) if uncut else None,
     )
+
+
+def _suite_scores(run: Path, env: str, info: dict[str, float], frames: int) -> dict[str, float]:
+    """A suite's own scores, if it has any: of the episodes behind `info`, and of all in training up to `frames`."""
+    if not (scores := suite_scores(env, info)):
+        return {}
+    rows = [row["info"] for row in read_log(run, "episodes") if row["source"] == "actor" and row["frames"] <= frames]
+    means = {key: fmean(row[key] for row in rows if key in row) for key in {key for row in rows for key in row}}
+    return scores | {f"training/{name}": score for name, score in suite_scores(env, means).items()}
 
 
 def _episodes(

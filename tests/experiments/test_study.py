@@ -108,7 +108,9 @@ def test_any_values_of_a_grid_get_short_harmless_folders_of_their_own(tmp_path):
 
 
 def test_the_shipped_and_the_documented_studies_are_valid(tmp_path):
-    sizes = {path.stem: len(plan(read_study(path))) for path in (ROOT / "studies").glob("*.toml")}
+    studies = {path.stem: read_study(path) for path in (ROOT / "studies").glob("*.toml")}
+    del studies["minihack"]  # to plan it, MiniHack must be installed
+    sizes = {name: len(plan(study)) for name, study in studies.items()}
     assert (sizes["paper-atari57"], sizes["paper-hard-exploration"]) == (57 * 9, 6 * 9)
     (example,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/studies.md").read_text(), re.DOTALL)
     assert len(planned(tmp_path, example)) == 2 * 2 * 5 * 2 * 2

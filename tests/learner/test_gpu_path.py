@@ -93,6 +93,16 @@ def test_the_atari_update_is_one_graph_and_one_read(gpu, monkeypatch, agent, siz
     assert_same(twin, rig.learner)
 
 
+def test_an_update_with_text_and_ids_is_one_graph_and_one_read(gpu, monkeypatch):
+    monkeypatch.setattr(graph, "EAGER_STEPS", 1)
+    rig = Rig(tiny("actor.envs=2", "replay.length=3", "replay.period=3", env="worded:Everything"))
+    twin = twin_of(rig)
+    for update in range(3):
+        made, reads = rig.parcel(), gpu.reads
+        np.testing.assert_allclose(train(twin, made), train(rig.learner, made), rtol=1e-3)
+        assert (gpu.replays, gpu.reads - reads) == (update, 1)
+
+
 def test_a_nan_on_the_device_stops_the_run(gpu):
     rig = Rig(tiny("device=cuda"))
     batch = rig.batch()
