@@ -51,9 +51,9 @@ def make_envs(
     if not _seeks_mask(settings):
         return build(count, seed=seed)
     seeds = env_seeds(settings.seed, PROBE_SLOT, 1)
-    with globals_kept(), closing(build(1, seed=int(seeds[0]))) as first:  # no space declares what the info holds
-        first.reset(seeds)
-        info_mask = mask_unread(first)
+    with globals_kept(), closing(build(1, seed=int(seeds[0]))) as one:  # no space declares what the info holds
+        one.reset(seeds)
+        info_mask = mask_unread(one)
     return build(count, seed=seed, info_mask=info_mask)
 
 

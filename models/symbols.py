@@ -16,7 +16,7 @@ GAIN = 30.0  # a table is stored this much smaller, so that it learns as fast as
 ID_WIDTH = 16
 MAX_CELL_WIDTH = 64
 WORD_WIDTH = 32
-TEXT_WIDTH = 2 * WORD_WIDTH
+TEXT_WIDTH = 3 * WORD_WIDTH
 MATCHES = 8
 QUERY_GAIN = 3.0
 FIRST_SAY = 0.1  # the text's share in the first queries, which would otherwise hide the grid behind noise
@@ -59,7 +59,7 @@ class Table(nn.Module):
 
 
 class Words(nn.Module):
-    """Maps tokens [n, length] to [n, TEXT_WIDTH]: which words there are, and which phrases stand where."""
+    """Maps tokens [n, length] to [n, TEXT_WIDTH]: which words there are, where they stand, and which phrases occur."""
 
     waves: Tensor
 
@@ -68,8 +68,8 @@ class Words(nn.Module):
         [length], self._trims = block.shape, trims
         self.table = Table(block.ids, 1, WORD_WIDTH, WORD_ROWS)
         self.phrases = nn.Linear(3 * WORD_WIDTH + 2 * WAVES, WORD_WIDTH)
-        angles = torch.arange(length)[:, None] * 0.4 ** torch.arange(WAVES) * 1.5
-        self.register_buffer("waves", 2 * torch.cat([angles.sin(), angles.cos()], dim=1), persistent=False)
+        angles = torch.arange(length)[:, None] * 0.5 ** torch.arange(WAVES) * 2.0
+        self.register_buffer("waves", math.sqrt(2) * torch.cat([angles.sin(), angles.cos()], dim=1), persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         present = tokens > 0
@@ -81,7 +81,9 @@ class Words(nn.Module):
         padded = F.pad(words, (0, 0, 1, 1))
         places = self.waves[: tokens.shape[1]].expand(len(tokens), -1, -1)
         phrases = self.phrases(torch.cat([padded[:, :-2], words, padded[:, 2:], places], dim=2)).relu() * present
-        return torch.cat([words.sum(1) / present.sum(1).clamp(min=1).sqrt(), phrases.amax(1)], dim=1)
+        placed = words * places.repeat(1, 1, WORD_WIDTH // (2 * WAVES))
+        bags = torch.cat([words, placed], dim=2).sum(1) / present.sum(1).clamp(min=1).sqrt()
+        return torch.cat([bags, phrases.amax(1)], dim=1)
 
 
 class Grid(nn.Module):

@@ -29,9 +29,9 @@ class SmallScreen(gymnasium.ObservationWrapper):
     def __init__(self, env: gymnasium.Env, width: int, height: int) -> None:
         super().__init__(env)
         whole: Any = env.observation_space
-        self._shape = height, width, whole["screen"].shape[2]
+        self._size, self._shape = (width, height), (height, width, whole["screen"].shape[2])
         self.observation_space = spaces.Dict({**whole, "screen": spaces.Box(0, 255, self._shape, np.uint8)})
 
     def observation(self, observation: Any) -> Any:
-        small = Image.fromarray(observation["screen"].squeeze()).resize(self._shape[1::-1], Image.Resampling.BOX)
+        small = Image.fromarray(observation["screen"].squeeze()).resize(self._size, Image.Resampling.BOX)
         return observation | {"screen": np.asarray(small).reshape(self._shape)}

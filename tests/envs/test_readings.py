@@ -126,10 +126,10 @@ def test_earlier_runs_keep_their_reading():
 
 
 def test_a_task_whose_answer_is_in_the_order_of_the_words_is_solved(ngu):
-    quick = sets(*TINY, "actor.envs=32", "replay.burn_in=0", "replay.length=2", "replay.period=2", "replay.ratio=2")
+    quick = sets(*TINY, "actor.envs=32", "replay.burn_in=0", "replay.length=2", "replay.period=2", "replay.ratio=8")
     quick += sets("replay.warmup=256", "replay.capacity=5000", "learner.batch_size=64", "learner.learning_rate=4e-3")
-    train = "train", "worded:Orders", "--agent", "r2d2", "--serial", "--run-dir", "run", "--frames", 1600
-    assert ngu(*train, *quick, *sets("evaluator.share=0")).status == 0
+    train = "train", "worded:Orders", "--agent", "noisy-r2d2", "--serial", "--run-dir", "run", "--frames", 1300
+    assert ngu(*train, *quick, *sets("evaluator.share=0", "noise.epsilon=0.5")).status == 0
     assert json.loads(ngu("eval", "run", "--episodes", 30, "--json").out)["mean"] == 1
 
 
