@@ -14,7 +14,8 @@ from .settings import Settings
 
 GPU = "cuda"  # torch's name for the type of device
 ROOT = Path("/")
-CARD_FILES = ("dev/nvidia[0-9]*", "dev/dxg", "dev/kfd")  # NVIDIA's, WSL's and AMD's
+CARD_FILES = ("dev/nvidia[0-9]*",)
+OTHER_CARD_FILES = ("dev/dxg", "dev/kfd")  # WSL's and AMD's, which mere graphics have too: tried, but never missed
 CONTAINER_FILES = (".dockerenv", "run/.containerenv", ".singularity.d", "var/run/secrets/kubernetes.io")
 NVIDIA, DISPLAY_CLASS = "0x10de", "0x03"  # on the PCI bus
 OUT_OF_MEMORY = ("CUDA out of memory", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
@@ -59,7 +60,7 @@ def choose_device(wanted: str) -> Device:
 def _best(*, ask_torch: bool) -> Device:
     """torch takes seconds to import, which a machine with no sign of a GPU is spared."""
     present = shutil.which("nvidia-smi") or _any_of(CARD_FILES) or _on_the_bus()
-    if not (present or ask_torch):
+    if not (present or ask_torch or _any_of(OTHER_CARD_FILES)):
         return Device("cpu")
     import torch
 
@@ -93,7 +94,7 @@ def _unreached(cuda: str | None, complaint: str) -> Fault:
         )
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None and not complaint:
         return Fault(f"CUDA_VISIBLE_DEVICES={visible!r} hides it", "Unset that, or ask the scheduler for a GPU.")
-    if _any_of(CONTAINER_FILES) and not _any_of(CARD_FILES):
+    if _any_of(CONTAINER_FILES) and not _any_of(CARD_FILES + OTHER_CARD_FILES):
         return Fault(
             "this container was not given it",
             "Install the NVIDIA Container Toolkit and start the container with --gpus all (Apptainer: --nv).",

@@ -20,6 +20,8 @@ def warn_of_unread(
 def unread(settings: Settings, keys: Collection[str], *, atari: bool = False) -> dict[str, str]:
     """Those of `keys` that this agent never reads, each with the reason."""
     rules = [*settings.algorithm.unread(), *_shared(settings)]
+    if atari and settings.network.residual_channels and not settings.bonus.enabled:
+        rules.append(Unread("network.convolutions", "network.residual_channels is not empty"))
     if atari:
         rules.append(Unread("readings readings.*", "an Atari game's screen is always the image"))
     if settings.bonus.enabled and any(key.startswith("bonus.") and key != "bonus.kind" for key in keys):

@@ -11,7 +11,8 @@ WARNED, REFUSED = 1e4, 1e8
 def too_large(settings: Settings, reward: float, limit: float) -> str:
     """The advice, if a reward of this size would reach the networks as `limit` or more. Atari's are as published."""
     learner = settings.learner
-    if reward * learner.reward_factor < limit or learner.reward_size or is_atari(settings.env):
+    tamed = learner.reward_size or learner.reward_log
+    if reward * learner.reward_factor < limit or tamed or is_atari(settings.env):
         return ""
     return (
         f"The environment's rewards reach {reward:.3g}, a scale at which {settings.agent} learns badly or not at all "

@@ -42,8 +42,10 @@ class Shard:
         if not self._lagging:
             return False
         self._waiting += 1
-        async with self._queue:
-            self._admitted = (self._admitted or await self._admit(len(parcel.blobs), self._waiting)) - 1
+        try:
+            async with self._queue:
+                self._admitted = (self._admitted or await self._admit(len(parcel.blobs), self._waiting)) - 1
+        finally:
             self._waiting -= 1
         return True
 

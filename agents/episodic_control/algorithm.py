@@ -79,6 +79,7 @@ class EpisodicControl(Algorithm):
             "Dictionaries hold raw returns. Set learner.reward_size=0 and learner.rescale_values=false": (
                 learner.reward_size or learner.rescale_values
             ),
+            "Dictionaries hold raw returns. Set learner.reward_log=0": learner.reward_log,
             f"The method {learner.method} needs learner.returns=nstep. Leave that setting out": (
                 learner.returns != "nstep"
             ),

@@ -63,7 +63,7 @@ def status(run: Run, as_json: AsJson = False) -> None:
         from ...tracking.health import warnings_of
 
         now["warnings"] = [asdict(warning) for warning in warnings_of(run)]
-    now |= {key: now.get(key) for key in ("best_score", "best_frames", "best_cut", "device")}
+    now |= {key: now.get(key) for key in ("best_score", "best_frames", "best_cut", "device", "inference_batch")}
     if as_json:
         print(json.dumps(now))
         return

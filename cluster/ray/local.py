@@ -33,6 +33,7 @@ def local_ray() -> Iterator[Dashboard]:
                 head = start_node(
                     private,
                     LocalHead,
+                    tied=True,
                     node_ip_address="127.0.0.1",
                     no_monitor=True,  # the autoscaler
                     dashboard_host="127.0.0.1",

@@ -24,10 +24,11 @@ HEAD_START_SECONDS = 120
 NODE_BYTES = 300_000_000  # for Ray's own processes
 
 
-def start_node(folder: str, kind: Any = None, **parameters: Any) -> Any:
+def start_node(folder: str, kind: Any = None, *, tied: bool = False, **parameters: Any) -> Any:
     """Start Ray's processes for one node, which is a head unless it is given a `gcs_address`.
 
     `ray start` would do the same, but takes longer, opens more ports and cannot join a head that is on loopback.
+    If `tied`, the kernel ends those processes when the calling thread ends.
     """
     from ray._private.node import Node
     from ray._private.parameter import RayParams
@@ -35,7 +36,7 @@ def start_node(folder: str, kind: Any = None, **parameters: Any) -> Any:
     common = {"temp_dir": folder, "object_store_memory": OBJECT_STORE_BYTES, "dashboard_agent_listen_port": 0}
     try:
         head = "gcs_address" not in parameters
-        return (kind or Node)(RayParams(**common, **parameters), head=head, shutdown_at_exit=False, spawn_reaper=False)
+        return (kind or Node)(RayParams(**common, **parameters), head=head, shutdown_at_exit=False, spawn_reaper=tied)
     except Exception as error:  # Ray raises plain exceptions here
         raise Lost(f"Ray could not start on this machine: {error}") from None
 

@@ -45,7 +45,7 @@ def require_room(settings: Settings, probe: Probe, *, serial: bool, shared: bool
     each += _agent_bytes(settings, spec) if serial or settings.actors > FEW_ACTORS else AGENT_BYTES
     each += 0 if serial else ACTOR_BYTES
     left = free_memory() - learning_bytes(settings, probe) - (0 if serial else RAY_BYTES)
-    left -= ACTOR_BYTES * (settings.actor.inference == "central" and not serial)  # the server's process
+    left -= ACTOR_BYTES * (settings.actor.inference != "local" and not serial)  # the server's process, if any
     if settings.has_replay and settings.replay.shards > 1 and not serial:
         left = _left_beside_shards(left, settings.replay.shards)
     room = Room(each, min(max(left // each, 1), MAX_ACTORS), shared)

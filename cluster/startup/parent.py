@@ -60,7 +60,7 @@ def require_parent(folder: RunFolder, parent: Path | None, which: int | str) -> 
 def spaces_like(parent: Path, settings: Settings, ours: Spaces) -> Spaces:
     """`ours` as the parent's weights expect them, if it has the same parts. The user's own `readings` stand."""
     theirs = RunFolder(parent).settings()
-    if theirs.spaces == UNRECORDED and theirs.env == settings.env and not settings.readings:
+    if theirs.spaces == UNRECORDED and not settings.readings:
         theirs = theirs.with_spaces(probe(settings.with_spaces(UNRECORDED)).spaces)
     by_path, models = {part.path: part for part in ours.parts}, (theirs.spaces or UNRECORDED).parts
     if by_path.keys() != {model.path for model in models}:
@@ -112,6 +112,9 @@ def inherit(parent: Path, which: int | str, settings: Settings, probed: Probe, t
         agent = Agent(settings, probed.spec)
         agent.inputs.update(agent.inputs(torch.tensor(probed.observations)))
         loaded, new = _load_layers(agent, safetensors.torch.load(saved.weights().blob), same_task=same_task)
+        if "q.encoder" in loaded and "q.centred" in new:  # it adds nothing at first, so the child plays as the parent
+            for weight in agent.q.get_submodule("centred.join").parameters():
+                weight.data.zero_()
         blob = agent.dump_weights()
     finally:
         torch.set_num_threads(threads)
@@ -126,6 +129,10 @@ def inherit(parent: Path, which: int | str, settings: Settings, probed: Probe, t
         raise BadInput(f"No layer of the network in {parent} fits this one.{hint} {fix}")
     tell(f"From {parent} at frame {saved.progress.frames:,}.\nLoaded: {', '.join(loaded)}.")
     tell(f"New: {', '.join([*new, 'the optimisers', 'replay'])}.{hint if new else ''}")
+    if (log := theirs.learner.reward_log) != settings.learner.reward_log:
+        tell(
+            f"The parent's values are on another scale. To keep it, begin again with --set learner.reward_log={log:g}."
+        )
     record = {"run": str(parent.resolve()), "given": str(parent), "env": theirs.env, "checkpoint": picked}
     record |= {"frames": saved.progress.frames, "loaded": loaded, "new": new}
     return Inheritance(record, blob, saved.progress.bonus_statistics if same_task else {})

@@ -64,6 +64,18 @@ def test_a_child_starts_from_its_parents_weights_and_then_stands_alone(train):
     assert read("child/status.json")["updates"] > 0
 
 
+def test_an_atari_child_gains_a_silent_centred_encoder_and_hears_of_another_reward_scale(ngu):
+    small = ["Pong", "--serial", "--frames", 8, *sets(*TINY, "actor.envs=1", "evaluator.share=0")]
+    assert (
+        ngu("train", *small, "--run-dir", "parent", *sets("network.centred=false", "learner.reward_log=0")).status == 0
+    )
+    assert "--set learner.reward_log=0" in ngu("train", *small, "--run-dir", "child", "--init-from", "parent").out
+    weights = saved("child")
+    assert torch.equal(weights["q.encoder.join.weight"], saved("parent")["q.encoder.join.weight"])
+    assert not weights["q.centred.join.weight"].any()
+    assert weights["q.centred.image.0.weight"].any()
+
+
 def test_a_child_reads_its_parts_as_its_parent_did_and_a_wrapper_makes_another_task(train, monkeypatch):
     def parts_of(run, order, *options):
         space = Dict(OrderedDict((name, Box(0, 1, shapes[name])) for name in order))

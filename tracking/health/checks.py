@@ -168,6 +168,8 @@ def _lower_rate(run: Evidence) -> tuple[str, str]:
 def _largest_reward(run: Evidence) -> float:
     """For one step, on the scale that the learner sees. For older runs a whole episode's score stands in."""
     raw = run.peak["largest_reward"] or run.peak["actor_score"] * run.settings.learner.reward_factor
+    if factor := run.settings.learner.reward_log:
+        raw = factor * math.log1p(abs(raw))
     if size := run.settings.learner.reward_size:
         richest = run.now("reward_scale") or run.peak["reward_scale"]  # it falls after an outlier
         return size * min(raw / richest or 1, 1) if richest else size * bool(raw)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ....actors.server import InferenceServer
 
 MAX_ENVS = 2048  # in one pass, so that its memory does not grow with the fleet
+MAX_REQUESTS = 64  # so that fewer environments in an actor make a smaller pass
 
 
 class ServerReport(NamedTuple):
@@ -72,7 +73,7 @@ class InferenceWorker(Worker):
 
     def _serve(self) -> None:
         """Each request asks for a turn, which finds nothing to do if an earlier pass has taken it along."""
-        most = max(MAX_ENVS // self._settings.actor.envs, 1)
+        most = min(max(MAX_ENVS // self._settings.actor.envs, 1), MAX_REQUESTS)
         if not (taken := [self._queue.popleft() for _ in range(min(len(self._queue), most))]):
             return
         requests, replies = zip(*taken, strict=True)

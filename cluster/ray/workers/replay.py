@@ -5,7 +5,7 @@ import secrets
 from typing import Any
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 
 from ....config.settings import Settings
 from ....replay.sequence import Parcel
@@ -50,6 +50,8 @@ class ShardWorker(Worker, Shard):
             return await super().insert(parcel)
         except RayTaskError:
             raise
+        except ActorUnavailableError:  # for now. If that lasts, the driver replaces the table
+            return True
         except RayError:  # the table is gone, which is no fault of the actor's. The driver will end this shard too
             return await asyncio.Future()
 
