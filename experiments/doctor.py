@@ -18,7 +18,7 @@ from ..config.errors import BadInput, RunFailure
 MODULES = {"ale-py": "ale_py", "faiss-cpu": "faiss", "pillow": "PIL"}  # where they are not named after the package
 REINSTALL = "Install noisy-ngu again, into a new virtual environment."
 MIN_CORES, MIN_MEMORY, MIN_DISK = 2, 4e9, 2e9
-LARGE_CORES, LARGE_MEMORY, LARGE_GPU_MEMORY = 8, 16e9, 6e9
+LARGE_CORES, LARGE_MEMORY, LARGE_GPU_MEMORY = 8, 16e9, 8e9
 STEP_BYTES = 1000  # to allow in replay for a step of a busy game
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import TINY, sets
 
+from ngu.cluster import training
 from ngu.config import device
 from ngu.config.device import choose_device
 from ngu.config.errors import BadInput
@@ -84,6 +85,14 @@ def test_a_run_names_its_device_and_warns(ngu, machine):
     assert (result.out + result.err).count("there is a GPU, but torch is a CPU build") == 1
     assert json.loads(ngu("status", "run", "--json").out)["device"] == "cpu"
     assert "CUDA build" in json.loads(ngu("doctor", "--json").out)["GPU"]["fix"]
+
+
+def test_a_learner_that_a_cluster_places_names_its_own_device(ngu, gpu, monkeypatch):
+    monkeypatch.setattr(training, "choose_device", lambda _: None)  # as with --address
+    result = ngu(*TRAIN, "--frames", 50, *sets("agent=dqn", "evaluator.share=0"))
+    assert "device auto, in run" in result.out
+    assert result.out.count("The learner's device is standin (Stand-in).") == 1
+    assert json.loads(ngu("status", "run", "--json").out)["device"] == "standin"
 
 
 def test_a_run_that_is_out_of_gpu_memory_goes_on_as_it_is_told_and_then_on_the_cpu(ngu, gpu):
