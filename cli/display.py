@@ -25,7 +25,6 @@ def console(*, stderr: bool = False) -> Console:
 def facts(status: Mapping[str, Any]) -> dict[str, str]:
     shown = {
         "state": status["state"],
-        "device": status.get("device"),
         "frames": f"{status['frames']:,} of {status['frames_target']:,} ({status['frames_per_second']:,.0f}/s)",
         "updates": f"{status['updates']:,} ({status['updates_per_second']:.1f}/s)",
         "replay": f"{status['replay_steps']:,} steps in {status['replay_bytes'] / 1e6:,.0f} MB",
@@ -41,6 +40,7 @@ def facts(status: Mapping[str, Any]) -> dict[str, str]:
         "coverage": _number(status.get("coverage")),
         "time": _duration(status["seconds"]),
         "time left": _duration(status["seconds_left"]),
+        "device": status.get("device"),
     }
     if not status["replay_ratio_target"]:  # there is no replay
         del shown["replay"], shown["ratio"]
