@@ -42,7 +42,7 @@ def recovered_status(run: Path, settings: Settings) -> dict[str, Any]:
         "replay_steps": len(sequences) * settings.replay.period,
         "replay_bytes": size,
         **dict.fromkeys(("frames_per_second", "updates_per_second", "restarts", "actors", "cores"), 0),
-        **dict.fromkeys(("seconds_left", "bottleneck", "weight_staleness", "error")),
+        **dict.fromkeys(("seconds_left", "bottleneck", "weight_staleness", "error", "device", "inference_batch")),
         **dict.fromkeys(("dashboard_url", "dashboard_token_file")),
         "processes": [],
         "best_score": best and best.evaluation.mean,
