@@ -29,8 +29,13 @@ def adapt(env: gymnasium.Env) -> gymnasium.Env:
 
 
 def known_readings(env: gymnasium.Env) -> dict[str, str]:
-    """Its cells are declared as pixels are, and only their number tells them from a rendering."""
-    world: Any = env.unwrapped
+    """BabyAI's cells are declared as pixels are, and only their number tells them from a rendering.
+
+    MiniGrid's own stay an image: with embedded cells, the agent explores KeyCorridor far more slowly.
+    """
+    world = env.unwrapped
+    if not isinstance(world, RoomGridLevel):
+        return {}
     widest, known = max(world.width, world.height, world.agent_view_size, WIDEST_VIEW), {}
     for path, space in leaves(env.observation_space):
         if space.dtype == np.uint8 and space.shape and (axes := likely_axes(space.shape)):

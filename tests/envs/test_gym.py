@@ -47,8 +47,15 @@ def test_a_flat_observation_holds_the_image_channels_last_and_then_the_rest():
     assert flat.tolist() == [*shown["b"].transpose(1, 2, 0).ravel(), *np.eye(3)[shown["a"]]]
 
 
-def test_minigrid_gives_its_cells_mission_and_direction():
+def test_minigrids_cells_are_an_image_unless_ids_are_asked_for():
     spec = make_gym("MiniGrid-DoorKey-5x5-v0", {}, 1).spec
+    assert (spec.image_shape, [block.kind for block in spec.blocks]) == ((7, 7, 3), ["text"])
+    asked = make_gym("MiniGrid-DoorKey-5x5-v0", {}, 1, readings={"image": "ids"}).spec
+    assert (asked.image_shape, [block.kind for block in asked.blocks]) == (None, ["grid", "text"])
+
+
+def test_babyai_gives_its_cells_mission_and_direction():
+    spec = make_gym("BabyAI-GoToLocal-v0", {}, 1).spec
     assert [(block.kind, block.shape) for block in spec.blocks] == [("grid", (7, 7, 3)), ("text", (128,))]
     assert (spec.parts[-1], spec.dtype, spec.actions) == (("direction", 4), "uint8", 7)
 

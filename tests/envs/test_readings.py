@@ -19,7 +19,7 @@ from ngu.envs.suites import known_readings
 from ngu.envs.text import token_ids
 from ngu.experiments.export import file
 
-GRID = "MiniGrid-Empty-5x5-v0"
+GRID = "BabyAI-GoToLocal-v0"
 
 
 def flat(space, value, **readings):
@@ -60,7 +60,7 @@ def test_ids_are_told_from_brightnesses(space, asked, reading, ids):
         (wrappers.OneHotPartialObsWrapper, {}),
     ],
 )
-def test_minigrids_cells_are_told_from_its_pictures(wrapper, known):
+def test_babyais_cells_are_told_from_its_pictures(wrapper, known):
     assert known_readings(wrapper(gymnasium.make(GRID))) == known
 
 

@@ -10,7 +10,7 @@ from ngu import api
 from ngu.agents.agent import Agent
 from ngu.envs.gym import translators
 
-GRID = "MiniGrid-Empty-5x5-v0"
+GRID = "BabyAI-GoToLocal-v0"
 
 
 def cells(text):

@@ -61,7 +61,7 @@ def play(file, env, seed, episodes):
     ("env", "agent", "pairs"),
     [
         ("CartPole-v1", "ngu", ["bonus.memory_size=12"]),
-        ("MiniGrid-Empty-5x5-v0", "ngu", []),
+        ("BabyAI-GoToLocal-v0", "ngu", []),
         ("Breakout", "ngu", ["frames=1600", *SHORT_GAME]),
         ("CartPole-v1", "rnd", ["learner.reward_factor=3", "learner.reward_size=0"]),
         ("CartPole-v1", "icm", ["network.trunks=2"]),

@@ -44,7 +44,7 @@ def assert_same(learner, other):
     torch.testing.assert_close(kept(learner), kept(other), rtol=1e-3, atol=2e-4)
 
 
-@pytest.mark.parametrize("env", ["toys:Counter-v0", "MiniGrid-Empty-5x5-v0"])
+@pytest.mark.parametrize("env", ["toys:Counter-v0", "BabyAI-GoToLocal-v0"])
 def test_staging_gives_the_batch_that_one_thread_gives(gpu, env):
     rig = Rig(tiny(env=env))
     sample = sample_of(rig)
