@@ -122,11 +122,15 @@ def centred(images: Tensor, places: Tensor) -> Tensor:
 
     What leaves at one edge comes in at the other, so a wrong place loses nothing.
     """
-    for axis, place in enumerate(places.round().long().unbind(1), 1):
-        side = images.shape[axis]
-        index = (torch.arange(side, device=images.device) + place[:, None] + (side - side // 2)) % side
-        images = images.gather(axis, index[:, :, None].unsqueeze(3 - axis).expand_as(images))
-    return images
+    count, height, width, channels = map(int, images.shape)
+    row, column = places.round().long()[..., None].unbind(1)
+    rows = (torch.arange(height, device=images.device) + row + (height - height // 2)) % height
+    rows = rows + height * torch.arange(count, device=images.device)[:, None]
+    starts = (2 * width * rows + (column + (width - width // 2)) % width) * channels
+    twice = torch.cat([images, images], dim=2).flatten()  # so that each rolled row is one piece to copy
+    if torch.jit.is_tracing():  # pyright: ignore[reportPrivateImportUsage]  # an export would make every window
+        return twice[starts[..., None] + torch.arange(width * channels)].view_as(images)
+    return twice.unfold(0, width * channels, 1).index_select(0, starts.flatten()).view_as(images)
 
 
 def _spans(sizes: Sequence[int]) -> list[slice]:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from .picking import rows_with
 
@@ -40,12 +41,16 @@ class Scenes(nn.Module):
 
     def fits(self, pictures: Tensor, scene: Tensor, limit: float = NEW_SCENE) -> Tensor:
         """Whether each picture shows its scene [...], and not one that is yet unknown."""
-        foreign = (pictures - self.background[scene]).abs_() > TOLERANCE + DEVIATIONS * self.deviation[scene]
+        allowed = F.embedding(scene, self.deviation).mul_(DEVIATIONS).add_(TOLERANCE)
+        foreign = self._difference(pictures, scene).abs_() > allowed
         return (foreign.float().mean(-1) < limit) & (self.frames[scene] > 0)
 
     def foreground(self, pictures: Tensor, scene: Tensor) -> Tensor:
         """[..., F]: near 0 but for the sprites."""
-        return (pictures - self.background[scene]).div_(self.deviation[scene].add_(CONTRAST))
+        return self._difference(pictures, scene).div_(F.embedding(scene, self.deviation).add_(CONTRAST))
+
+    def _difference(self, pictures: Tensor, scene: Tensor) -> Tensor:
+        return pictures - F.embedding(scene, self.background)  # which copies rows faster than indexing does
 
     @torch.no_grad()
     def update(self, pictures: Tensor) -> None:
@@ -72,7 +77,7 @@ class Scenes(nn.Module):
         self.frames[rows] = frames = frames.where(count > 0, self.frames[rows])
         share, mean = (count / frames.clamp(min=1))[:, None], members / count.clamp(min=1)[:, None]
         self.background[rows] = self.background[rows].lerp_(mean @ pictures, share)
-        self.deviation[rows] = self.deviation[rows].lerp_(mean @ (pictures - self.background[scene]).abs_(), share)
+        self.deviation[rows] = self.deviation[rows].lerp_(mean @ self._difference(pictures, scene).abs_(), share)
 
     def _repeated(self, rows: Tensor) -> Tensor:
         """Which of the scenes `rows` [k] fit an older one. A young scene does not yet know what flickers in it, so it

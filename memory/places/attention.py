@@ -47,16 +47,18 @@ class AttentiveInverse(nn.Module):
         patches = self._patches(foreground, chosen)
         attention = (SHARPNESS * self._salience(patches, self.describe(patches))).softmax(1)
         mass = attention * (patches.square() + 1e-6)
-        return torch.einsum("ncp,ncpd->nd", mass, self.places[chosen]) / mass.sum((1, 2))[:, None]
+        corners = (mass.sum(2, keepdim=True) * F.embedding(chosen, self.places[:, 0])).sum(1)
+        return (corners + mass.sum(1) @ self.places[0]) / mass.sum((1, 2))[:, None]  # the first patch's corner is 0, 0
 
     def _candidates(self, foreground: Tensor) -> Tensor:
         """Patch numbers [n, C]."""
-        energy = F.avg_pool2d(foreground.square().unflatten(1, self._shape).sum(-1), PATCH, STRIDE).flatten(1)
+        energy = foreground.square().unflatten(1, self._shape).unfold(1, PATCH, STRIDE).sum(-1)
+        energy = energy.unfold(2, PATCH, STRIDE).sum((-2, -1)).flatten(1)
         return energy.topk(min(CANDIDATES, energy.shape[1]), sorted=False).indices
 
     def _patches(self, foreground: Tensor, chosen: Tensor) -> Tensor:
         """[n, C, P]."""
-        return foreground.gather(1, self.pixels[chosen].flatten(1)).unflatten(1, (chosen.shape[1], -1))
+        return foreground.gather(1, F.embedding(chosen, self.pixels).flatten(1)).unflatten(1, (chosen.shape[1], -1))
 
     def _salience(self, patches: Tensor, described: Tensor) -> Tensor:
         """Attention's logits [n, C, 1]. They start from the patches' energy, so no time goes on empty ones."""
