@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import TINY, rows_of, sets
+from helpers import TINY, rows_of, sets, settings_for
 from rich.console import Console
 
 from ngu import api
 from ngu.agents.returns import unscale
 from ngu.cli.display import ProgressDisplay
 from ngu.config.text import read_pairs
+from ngu.tracking.folder import RunFolder
+from ngu.tracking.health.checks import starved_learner
+from ngu.tracking.health.evidence import Evidence
 
 QUICK = [*TINY, "evaluator.share=0", "actor.envs=16", "replay.capacity=5000", "tracking.log_frames=1000"]
 MEMORYLESS = ["network.recurrent=false", "bonus.lifelong=false"]
@@ -90,6 +93,18 @@ def test_a_learner_that_waits_on_a_slow_environment_is_starved(tmp_path):
     slow = ["env_args.prize=1", "env_args.seconds=0.004", "replay.ratio=0.05", "replay.warmup=0"]
     found = warnings(tmp_path, "ailments:Void-v0", "dqn", 400, *slow)
     assert {name: warning.setting for name, warning in found.items()} == {"starved_learner": "replay.ratio"}
+
+
+@pytest.mark.parametrize(
+    ("readings", "starved"), [([0], False), ([0, 0.01], False), ([0, 0.5, 0.6], False), ([0, 0.01, 0.02], True)]
+)
+def test_a_running_learner_is_not_called_starved_on_its_first_readings(tmp_path, readings, starved):
+    RunFolder(tmp_path).record(settings := settings_for("CartPole-v1"), [], {})
+    run = Evidence(settings, tmp_path)
+    run.add("metrics", {"frames": 2000, "updates": 1})
+    for busy in readings:
+        run.add("system", {"learner_busy": busy})
+    assert bool(starved_learner(run)) == starved
 
 
 def test_healthy_runs_raise_none(tmp_path):

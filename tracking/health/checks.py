@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from statistics import fmean
 
-from .evidence import Evidence
+from .evidence import LATE_ROWS, Evidence
 
 Finding = tuple[str, str, str] | None
 
@@ -143,7 +143,8 @@ def starved_learner(run: Evidence) -> Finding:
     if frames >= s.frames and not run.now("updates"):
         evidence = f"The learner is starved: it has made no update in {frames:,.0f} frames."
         return evidence, "replay.warmup", f"Try a replay.warmup below {s.replay.warmup:,}, or more frames."
-    if (busy := run.lately("learner_busy")) < STARVED_SHARE:
+    settled = frames >= s.frames or len(run.recent("learner_busy")) >= LATE_ROWS  # the first span may hold no report
+    if settled and (busy := run.lately("learner_busy")) < STARVED_SHARE:
         evidence = f"The learner is starved: it works {busy:.1%} of the time, and waits for the actors."
         return evidence, "replay.ratio", f"Try a replay.ratio above {s.replay.ratio:g}, or more actors."
     return None
