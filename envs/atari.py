@@ -3,6 +3,7 @@
 It gives the frames of ALE's own vector environment, starts in half the time, and keeps each emulator in reach.
 """
 
+from functools import cache
 from typing import Any
 
 import gymnasium
@@ -21,24 +22,42 @@ SIDE = 84
 REPEAT = 4
 
 
+def _load(rom: str, sticky: float = 0.0, seed: int = 0, ale: ALEInterface | None = None) -> ALEInterface:
+    """This takes as long as hundreds of steps. The seed is that of the sticky actions."""
+    ALEInterface.setLoggerMode(LoggerMode.Error)
+    ale = ale or ALEInterface()
+    ale.setFloat("repeat_action_probability", sticky)
+    ale.setInt("random_seed", seed % 2**31)
+    ale.loadROM(str(roms.get_rom_path(rom)))
+    return ale
+
+
+@cache
+def _actions_and_screen(rom: str, full_action_space: bool) -> tuple[tuple[int, ...], tuple[int, int]]:
+    ale = _load(rom)
+    actions = ale.getLegalActionSet() if full_action_space else ale.getMinimalActionSet()
+    return tuple(action.value for action in actions), ale.getScreenDims()
+
+
 class SingleAtari(gymnasium.Env):
     """One game. Its emulator, `ale`, offers the screen and the RAM."""
 
     def __init__(self, rom: str, protocol: AtariProtocol) -> None:
-        ALEInterface.setLoggerMode(LoggerMode.Error)
-        self.ale, self._rom, self._protocol = ALEInterface(), str(roms.get_rom_path(rom)), protocol
-        self.ale.setFloat("repeat_action_probability", protocol.repeat_action_probability)
-        self.ale.loadROM(self._rom)
-        actions = self.ale.getLegalActionSet() if protocol.full_action_space else self.ale.getMinimalActionSet()
-        self._actions = [action.value for action in actions]
+        self._game, self._protocol, self._frames = rom, protocol, 0
+        self._actions, screen = _actions_and_screen(rom, protocol.full_action_space)
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
-        self._game, self._frames = rom, 0
         self.survey = montezuma.Survey() if rom == montezuma.ROM else None
-        # Loading takes as long as hundreds of steps. Only sticky actions and earlier play make a seed need it again.
-        self._seed_needs_load = protocol.repeat_action_probability > 0
-        self.screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)  # the last frame, and the one before
-        self._shrink = Shrinker(1, self.ale.getScreenDims(), SIDE)
+        self.screens = np.zeros((2, *screen), np.uint8)  # the last frame, and the one before
+        self._shrink = Shrinker(1, screen, SIDE)
+        self._ale: ALEInterface | None = None
+
+    @property
+    def ale(self) -> ALEInterface:
+        """A seed needs the game loaded anew, so it is not loaded until it is used."""
+        if self._ale is None:
+            self._ale = _load(self._game, self._protocol.repeat_action_probability, int(self.np_random.integers(2**31)))
+        return self._ale
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         self.begin(seed)
@@ -51,10 +70,8 @@ class SingleAtari(gymnasium.Env):
     def begin(self, seed: int | None) -> None:
         """`reset`, without making the observation."""
         super().reset(seed=seed)
-        if seed is not None and self._seed_needs_load:
-            self.ale.setInt("random_seed", seed % 2**31)
-            self.ale.loadROM(self._rom)
-        self._seed_needs_load = True
+        if seed is not None:
+            self._ale = _load(self._game, self._protocol.repeat_action_probability, seed, self._ale)
         self.ale.reset_game()
         for _ in range(self.np_random.integers(max(self._protocol.noop_max, 1))):
             self.ale.act(Action.NOOP)
@@ -105,7 +122,7 @@ class AtariGames(VectorEnv):
         self._screens = np.zeros((count, *first.screens.shape), np.uint8)
         for game, screens in zip(self.envs, self._screens, strict=True):
             game.screens = screens
-        self._shrink = Shrinker(count, first.ale.getScreenDims(), SIDE)
+        self._shrink = Shrinker(count, first.screens.shape[1:], SIDE)
         self._ended = np.zeros(count, bool)
         self.resting: set[int] = set()  # games that stand still, at no cost
 
