@@ -52,10 +52,17 @@ def test_a_learning_rate_of_1_is_named_wherever_a_user_looks(ngu):
     assert [each["name"] for each in json.loads(ngu("status", "run", "--json").out)["warnings"]] == ["huge_weights"]
 
 
-def test_dead_units_leave_one_action(tmp_path):
+def test_huge_steps_kill_the_units(tmp_path):
     settings = {"learner.learning_rate": 1, "evaluator.share": 0}
     run = api.train("CartPole-v1", agent="a3c", frames="15k", run_dir=tmp_path, settings=settings, serial=True)
-    assert {warning.name for warning in api.health(run)} >= {"dead_units", "one_action"}
+    assert {warning.name for warning in api.health(run)} >= {"dead_units", "huge_weights"}
+
+
+def test_a_network_that_sees_nothing_and_stands_still_prefers_one_action(tmp_path):
+    blind = ["env_args.spread=0", "env_args.prize=1", "network.stack=1", "learner.learning_rate=1e-12"]
+    found = warnings(tmp_path, "ailments:Void-v0", "a3c", 10_000, *blind)
+    assert found.keys() == {"one_action"}
+    assert "100.0% of the steps" in found["one_action"].evidence
 
 
 def test_no_reward_a_blind_embedding_and_stale_weights(tmp_path):
