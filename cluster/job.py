@@ -159,7 +159,7 @@ class Job:
         if device and (self.device is None or device.type != self.device.type):
             self.device = device
             link.tell(device.warning or f"The learner's device is {device}.")
-            if device.fault and self.settings.actor.inference != "local":
+            if device.fault and self.settings.acts_centrally(gpu=False):
                 link.tell("Without a GPU, a server for all the actors is slow. Add --set actor.inference=local.")
 
     def _actors(self) -> int:

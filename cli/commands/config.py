@@ -66,13 +66,13 @@ def _seen(settings: Settings) -> str:
 
 def _new(options: RunOptions) -> tuple[Settings, list[Layer]]:
     from ...cluster.training import try_out
-    from ...envs.names import is_atari
+    from ...envs.names import is_atari, resolve_named
 
     if options.run_dir:
         err.print(f"{options.run_dir} holds no run, so these are the settings of a new one.")
-    settings, _ = options.settings(err.print)
-    try_out(settings)
-    given = [*options.layers(lambda _: None), Layer("flag", "", {"env": settings.env})]
+    given = options.layers(err.print)
+    try_out(settings := resolve_named(options.env, merge(given), err.print))
+    given.append(Layer("flag", "", {"env": settings.env}))
     return settings, [*layers_under(settings.env, merge(given), atari=is_atari(settings.env)), *given]
 
 

@@ -95,6 +95,15 @@ def test_a_learner_that_a_cluster_places_names_its_own_device(ngu, gpu, monkeypa
     assert json.loads(ngu("status", "run", "--json").out)["device"] == "standin"
 
 
+@pytest.mark.parametrize(("inference", "advised"), [("central", True), ("auto", False)])
+def test_a_server_is_called_slow_only_where_there_is_one(ngu, machine, monkeypatch, inference, advised):
+    machine(DRIVER, cuda=None)
+    monkeypatch.setattr(training, "choose_device", lambda _: None)
+    result = ngu(*TRAIN, "--frames", 50, *sets("agent=dqn", "evaluator.share=0", f"actor.inference={inference}"))
+    assert "torch is a CPU build" in result.out
+    assert ("actor.inference=local" in result.out) == advised
+
+
 def test_a_run_that_is_out_of_gpu_memory_goes_on_as_it_is_told_and_then_on_the_cpu(ngu, gpu):
     options = [
         *TRAIN,

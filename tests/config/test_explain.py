@@ -1,5 +1,6 @@
 """`ngu config`: descriptions, origins, changes, stored runs and warnings."""
 
+import os
 import re
 import shutil
 import tomllib
@@ -58,6 +59,15 @@ def test_explain_names_the_layer_that_won(ngu, key, value, layer):
     options = "--agent", "dueling", "--config", "mine.toml", "--seed", 3, "--env-arg", "sutton_barto_reward=true"
     found = facts(ngu("config", "CartPole-v1", *options, *sets("learner.batch_size=7"), "--explain", key))
     assert (found["value"], found["set by"]) == (value, layer)
+
+
+def test_a_file_that_can_be_read_only_once_keeps_its_layer(ngu):
+    reader, writer = os.pipe()  # as the shell's <(...) gives
+    os.write(writer, b"replay.ratio = 1.5")
+    os.close(writer)
+    found = facts(ngu("config", "CartPole-v1", "--config", f"/dev/fd/{reader}", "--explain", "replay.ratio"))
+    os.close(reader)
+    assert (found["value"], found["set by"]) == ("1.5", f"file (/dev/fd/{reader})")
 
 
 @pytest.mark.parametrize(
