@@ -10,6 +10,7 @@ from torch import Tensor
 from ..agents.agent import Agent
 from ..agents.batch import Rows
 from ..agents.inference import Reply, Request
+from ..agents.policy import advance
 from ..agents.returns import restrict
 from ..config.device import gpu_memory_explained
 from ..models.noisy import NoisyLinear
@@ -49,10 +50,9 @@ def _forward(agent: Agent, requests: list[Request]) -> list[Reply]:
     layers = [layer for layer in agent.q.head.modules() if isinstance(layer, NoisyLinear)]
     noise = dict(zip(layers, map(joined, zip(*noises, strict=True)), strict=False)) or None
     features = agent.inputs(joined(observations))
-    context = agent.td.normalise(Rows.of(np.concatenate(rows)[None], agent.device)).context
     with firing(agent.q, any(watches)) as fired:
-        hidden, state = agent.q.unroll(agent.inputs.scale(features)[None], context, joined(states))
-        outputs = agent.q.head(hidden[0], noise)
+        hidden, state = advance(agent, features, Rows.of(np.concatenate(rows)[None], agent.device), joined(states))
+        outputs = agent.q.head(hidden, noise)
     q = restrict(agent.td.preferences(outputs, joined(mixtures)), agent.inputs.allowed(features))
     ends = np.cumsum([len(own) for own in rows])[:-1]
     parts = (np.split(whole.cpu().numpy(), ends) for whole in (outputs, q, state))

@@ -51,6 +51,12 @@ class Decision(NamedTuple):
     q: np.ndarray  # [N, A], what the mixture is greedy on; minus infinity for an action that a mask forbids
 
 
+def advance(agent: Agent, features: Tensor, rows: Rows, state: Tensor) -> tuple[Tensor, Tensor]:
+    """One step of the trunk, at features [N, F] and `rows` [1, N]: the head's input [N, H], and the next state."""
+    hidden, state = agent.q.unroll(agent.inputs.scale(features)[None], agent.td.normalise(rows).context, state)
+    return hidden[0], state
+
+
 class GreedyPolicy:
     """Epsilon-greedy on the Q-values, with new noise for every environment at every step."""
 
@@ -76,10 +82,8 @@ class GreedyPolicy:
 
     def act(self, features: Tensor, rows: np.ndarray) -> Decision:
         """Choose actions at features [N, F], which `rows` [N] describe."""
-        network, scaled = self._agent.q, self._agent.inputs.scale(features)
-        context = self._agent.td.normalise(Rows.of(rows[None])).context
-        hidden, self.state = network.unroll(scaled[None], context, self.state)
-        outputs, q = self._judge(hidden[0], torch.from_numpy(self._in_charge(rows)))
+        hidden, self.state = advance(self._agent, features, Rows.of(rows[None]), self.state)
+        outputs, q = self._judge(hidden, torch.from_numpy(self._in_charge(rows)))
         return self._decide(outputs.numpy(), restrict(q, self._agent.inputs.allowed(features)).numpy())
 
     def request(self, observation: np.ndarray, rows: np.ndarray) -> Request:
@@ -96,9 +100,8 @@ class GreedyPolicy:
 
     def prefer(self, features: Tensor, rows: Rows, state: Tensor) -> tuple[Tensor, Tensor]:
         """The part of `act` that an export traces: preferences [N, A] and the next state, for `rows` [1, N]."""
-        context = self._agent.td.normalise(rows).context
-        hidden, state = self._agent.q.unroll(self._agent.inputs.scale(features)[None], context, state)
-        return restrict(self._judge(hidden[0], context.mixture[0])[1], self._agent.inputs.allowed(features)), state
+        hidden, state = advance(self._agent, features, rows, state)
+        return restrict(self._judge(hidden, rows.mixture[0])[1], self._agent.inputs.allowed(features)), state
 
     def _in_charge(self, rows: np.ndarray) -> np.ndarray:
         """Take note of `rows` [N]. Returns the mixtures [N] whose preferences count there."""
