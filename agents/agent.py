@@ -13,7 +13,10 @@ from ..config.spaces import UNRECORDED
 from ..config.spec import EnvSpec
 from ..memory.kinds import make_bonus
 from ..models.encoder import Encoder, set_precision
+from ..models.heads import PlainHead
 from ..models.inputs import Inputs
+from ..models.products import is_rounded, round_matrices
+from ..models.recurrent import ResettingLSTM
 from .algorithm import algorithm_of
 
 CPU = torch.device("cpu")
@@ -34,17 +37,20 @@ class Agent(nn.Module, OldAgent):
             stores = self.algorithm.stores(spec)
         self.td = self.algorithm.values()
         self.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
-        set_precision(self, settings.network.precision, device)
+        self._mixed_precision = set_precision(self, settings.network.precision, device)
         for name, store in stores.items():
             setattr(self, name, store)
 
     def follow(self) -> None:
         """Prepare to play: from now on the weights change only by `load_weights`."""
+        rounds = self._mixed_precision and self.settings.has_replay  # without one, the player computes gradients
         for module in self.modules():
             if isinstance(module, Encoder):
                 module.follow()
+            elif rounds and isinstance(module, ResettingLSTM | PlainHead):
+                round_matrices(module["hidden"] if isinstance(module, PlainHead) else module)
         for weight in (*self.q.parameters(), *self.bonus.parameters()):
-            if weight.ndim == 2:  # stored column by column, a matrix meets a few rows up to three times as fast
+            if weight.ndim == 2 and not is_rounded(weight):  # by columns, it meets a few rows up to thrice as fast
                 weight.data = weight.data.t().contiguous().t()
 
     def describe_size(self) -> str:

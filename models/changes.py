@@ -20,6 +20,8 @@ Windows = tuple[tuple[int, int], ...]  # each layer's kernel and stride
 
 # Past this share of the dense multiplications, gathering patches costs more than it saves.
 MAX_SHARE = 0.6
+# Torch compiles a bfloat16 product for each new shape, which takes ten times as long as running it. So rows are padded.
+ROW_STEP = 64
 
 
 class Outputs(NamedTuple):
@@ -33,6 +35,11 @@ class Outputs(NamedTuple):
     def of(cls, mask: np.ndarray) -> "Outputs":
         flat = np.flatnonzero(mask)
         return cls(mask.shape, flat, np.unravel_index(flat, mask.shape))
+
+    def padded(self) -> "Outputs":
+        """With the last one repeated, up to a multiple of `ROW_STEP`."""
+        picked = np.arange(math.ceil(len(self.flat) / ROW_STEP) * ROW_STEP).clip(max=len(self.flat) - 1)
+        return Outputs(self.shape, self.flat[picked], tuple(axis[picked] for axis in self.where))
 
 
 def changed_outputs(changed: np.ndarray, windows: Windows) -> list[Outputs]:
@@ -53,7 +60,7 @@ def changed_outputs(changed: np.ndarray, windows: Windows) -> list[Outputs]:
 def _shared_outputs(bits: bytes, shape: tuple[int, ...], windows: Windows) -> list[Outputs]:
     """An agent's encoders see the same pixels change, so the first to ask works for all."""
     changed = np.unpackbits(np.frombuffer(bits, np.uint8), count=math.prod(shape)).view(bool)
-    return changed_outputs(changed.reshape(shape), windows)
+    return [outputs.padded() for outputs in changed_outputs(changed.reshape(shape), windows)]
 
 
 def convolve_sequences(images: Tensor, layers: Sequence[nn.Conv2d]) -> Tensor | None:
@@ -85,7 +92,7 @@ class Stream:
         self._layers, self._windows, self._dtype = layers, _windows(layers), dtype
         self._weights = [(cast(Tensor, c.bias).to(dtype), _matrix(c).t().to(dtype).contiguous()) for c in layers]
         self._last = np.empty(0)
-        self._outputs: list[np.ndarray] = []  # each [N, h, w, c]
+        self._outputs: list[Tensor] = []  # each [N, h, w, c]
 
     def __call__(self, images: Tensor) -> Tensor | None:
         """Images [N, H, W, C] to [N, h * w * c], which the next call overwrites. None if too much has changed."""
@@ -98,15 +105,22 @@ class Stream:
         if not self._outputs:
             plan = self._plan(np.ones(values.shape, bool))
             shapes = ((*new.shape, layer.out_channels) for new, layer in zip(plan, self._layers, strict=True))
-            self._outputs = [np.empty(shape, np.float32) for shape in shapes]
+            self._outputs = [torch.empty(shape, dtype=self._dtype) for shape in shapes]
+        values = _bits(images.to(self._dtype))
         for new, layer, (bias, matrix), output in zip(plan, self._layers, self._weights, self._outputs, strict=True):
-            patches = torch.from_numpy(_patches(values, layer, new)).to(self._dtype)
-            output.reshape(-1, len(bias))[new.flat] = torch.addmm(bias, patches, matrix).relu_().float().numpy()
-            values = output
-        return torch.from_numpy(values.reshape(len(values), -1))
+            patches = torch.from_numpy(_patches(values, layer, new)).view(self._dtype)
+            fresh = torch.addmm(bias, patches, matrix).relu_()
+            output.flatten(0, 2).index_copy_(0, torch.from_numpy(new.flat), fresh)
+            values = _bits(output)
+        return self._outputs[-1].flatten(1)
 
     def _plan(self, changed: np.ndarray) -> list[Outputs]:
         return _shared_outputs(np.packbits(changed).tobytes(), changed.shape, self._windows)
+
+
+def _bits(values: Tensor) -> np.ndarray:
+    """The same memory as integers, since NumPy has no bfloat16."""
+    return values.view(torch.int16 if values.itemsize == 2 else torch.int32).numpy()
 
 
 def _pays(plan: list[Outputs], layers: Sequence[nn.Conv2d]) -> bool:

@@ -10,7 +10,9 @@ from ..config.settings import MIN_PICTURE_SIDE as MIN_PICTURE_SIDE
 from ..config.settings import NetworkSettings
 from .blocks import Blocks, Plain
 from .changes import Stream, convolve_sequences
+from .heads import PlainHead
 from .inputs import Inputs
+from .products import Linear
 
 # Multiplications for a frame. Below these, convolving costs less than finding what changed, in an actor and a learner.
 MIN_PRODUCTS = 200_000
@@ -86,7 +88,7 @@ class Encoder(Trunk):
         if inputs.vector_size:
             self.vector = nn.Sequential(nn.Linear(inputs.vector_size * frames, settings.width), nn.ReLU(inplace=True))
             joined += settings.width
-        self.join = nn.Linear(joined, outputs) if outputs else nn.Identity()
+        self.join = Linear(joined, outputs) if outputs else nn.Identity()
         self.outputs = outputs or joined
         self._skips_unchanged = settings.shortcuts and not pooled and products >= MIN_PRODUCTS
         self._heavy = products >= MIN_SEQUENCE_PRODUCTS
@@ -143,9 +145,10 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
-def set_precision(network: nn.Module, precision: str, device: torch.device) -> None:
-    """Run the encoders of `network` in bfloat16 if asked, or under "auto" if the device is built for it."""
+def set_precision(network: nn.Module, precision: str, device: torch.device) -> bool:
+    """Use bfloat16 in `network` if asked, or under "auto" if the device is built for it. Returns whether it does."""
     wanted = has_bfloat16(device) if precision == "auto" else precision == "bfloat16"
     for module in network.modules():
-        if isinstance(module, Trunk):
+        if isinstance(module, Trunk | PlainHead):
             module.mixed_precision = wanted
+    return wanted

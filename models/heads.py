@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from ..config.settings import NetworkSettings, NoiseSettings, Settings
 from .noisy import NoisyLinear
+from .products import MIN_ROUNDED, Linear
 
 Draw = dict[nn.Module, Tensor]  # a sample for each noisy layer
 
@@ -13,11 +14,13 @@ Noise = torch.Generator | Draw | None
 
 
 class PlainHead(nn.ModuleDict):
-    """A hidden layer and an output layer."""
+    """A hidden layer and an output layer. With `mixed_precision`, a wide hidden layer's products are in bfloat16."""
+
+    mixed_precision = False
 
     def __init__(self, inputs: int, outputs: int, network: NetworkSettings, noise: NoiseSettings) -> None:
         def layer(p: int, q: int, *, noisy: bool) -> nn.Module:
-            return NoisyLinear(p, q, noise.kind) if noisy and noise.enabled else nn.Linear(p, q)
+            return NoisyLinear(p, q, noise.kind) if noisy and noise.enabled else Linear(p, q)
 
         super().__init__(
             {
@@ -29,15 +32,24 @@ class PlainHead(nn.ModuleDict):
         )
         for weight in self["output"].parameters():
             weight.data *= network.output_scale
+        self._wide = network.shortcuts and inputs * network.head_width >= MIN_ROUNDED
 
     def forward(self, x: Tensor, noise: Noise = None) -> Tensor:
         """[..., B, inputs] to [..., B, outputs]."""
-        for layer in self.values():
-            if noise is not None and isinstance(layer, NoisyLinear):
-                x = layer(x, noise[layer] if isinstance(noise, dict) else layer.sample(x.shape[-2], noise))
-            else:
-                x = layer(x)
-        return x
+        if (
+            self.mixed_precision and self._wide and x.ndim > 2
+        ):  # one step has too few rows to repay rounding the weights
+            with torch.autocast(x.device.type, torch.bfloat16):
+                x = _through(self["hidden"], x, noise).float()
+        else:
+            x = _through(self["hidden"], x, noise)
+        return _through(self["output"], self["relu"](self["norm"](x)), noise)
+
+
+def _through(layer: nn.Module, x: Tensor, noise: Noise) -> Tensor:
+    if noise is None or not isinstance(layer, NoisyLinear):
+        return layer(x)
+    return layer(x, noise[layer] if isinstance(noise, dict) else layer.sample(x.shape[-2], noise))
 
 
 class DuellingHead(nn.Module):

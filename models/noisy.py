@@ -5,7 +5,8 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from .products import linear
 
 NoiseKind = Literal["factorised", "independent"]
 
@@ -42,12 +43,12 @@ class NoisyLinear(nn.Module):
 
     def forward(self, x: Tensor, noise: Tensor | None = None) -> Tensor:
         """x [..., rows, p] to [..., rows, q], under `noise` from `sample`. Without it, mu alone is used."""
-        y = F.linear(x, self.weight_mu, self.bias_mu)
+        y = linear(x, self.weight_mu, self.bias_mu)
         if noise is None:
             return y
         if self.kind == "factorised":
             p = x.shape[-1]
-            return y + F.linear(x * noise[:, :p], self.weight_sigma, self.bias_sigma) * noise[:, p:]
+            return y + linear(x * noise[:, :p], self.weight_sigma, self.bias_sigma) * noise[:, p:]
         spread = torch.einsum("...rp,rqp->...rq", x, self.weight_sigma * noise[..., :-1])
         return y + spread + self.bias_sigma * noise[..., -1]
 

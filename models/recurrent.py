@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .products import Linear, is_rounded, linear
+
 
 class ResettingLSTM(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
@@ -12,7 +14,7 @@ class ResettingLSTM(nn.Module):
         self.width = width
         self.shortcuts = False
         # Gate order: input, forget, output, candidate.
-        self.from_input = nn.Linear(inputs, 4 * width)
+        self.from_input = Linear(inputs, 4 * width)
         self.from_hidden = nn.Linear(width, 4 * width, bias=False)
 
     def forward(self, x: Tensor, first: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -20,8 +22,9 @@ class ResettingLSTM(nn.Module):
 
         Returns the outputs [T, B, width] and the final state. Under autocast, only the matrix products are rounded.
         """
-        driven = self.from_input(x)
-        recurrent, keeps = self.from_hidden.weight.t().to(driven.dtype), (~first).to(state.dtype)[..., None]
+        driven, recurrent = self.from_input(x), self.from_hidden.weight.t()
+        recurrent = recurrent if is_rounded(recurrent) else recurrent.to(driven.dtype)
+        keeps = (~first).to(state.dtype)[..., None]
         unroll: Any = _UnrollByHand.apply if self.shortcuts and torch.is_grad_enabled() else _unroll
         with torch.autocast(x.device.type, enabled=False):
             hidden, cells = unroll(driven, recurrent, keeps, state)
@@ -35,7 +38,10 @@ def _unroll(
     hidden, cell = state.unbind(1)
     width, hiddens, cells = len(recurrent), [], []
     for step, keep in zip(driven.unbind(), keeps.unbind(), strict=True):
-        summed = torch.addmm(step, (hidden * keep).to(recurrent.dtype), recurrent).to(state.dtype)
+        if is_rounded(recurrent):
+            summed = linear(hidden * keep, recurrent.t()) + step
+        else:
+            summed = torch.addmm(step, (hidden * keep).to(recurrent.dtype), recurrent).to(state.dtype)
         gates, candidate = summed[:, : 3 * width].sigmoid(), summed[:, 3 * width :].tanh()
         write, forget, read = gates.chunk(3, dim=1)
         cell = torch.addcmul(forget * (cell * keep), write, candidate)
@@ -70,11 +76,12 @@ class _UnrollByHand(torch.autograd.Function):
         slopes[:, :, :3] *= (gates * (1 - gates)).unflatten(-1, (3, -1))
         through, carried = read * (1 - squashed.square()), forget * keeps
         later_hidden = later_cell = torch.zeros_like(hidden[0])
+        backwards = recurrent.contiguous() if is_rounded(recurrent) else recurrent
         for t in reversed(range(len(hidden))):
             to_hidden = by_hidden[t] + later_hidden
             to_cell = torch.addcmul(by_cell[t] + later_cell, to_hidden, through[t])
             by_gates = slopes[t].mul_(torch.stack([to_cell, to_cell, to_hidden, to_cell], dim=1)).flatten(1)
-            later_hidden, later_cell = (by_gates.to(recurrent.dtype) @ recurrent.t()) * keeps[t], to_cell * carried[t]
+            later_hidden, later_cell = linear(by_gates.to(recurrent.dtype), backwards) * keeps[t], to_cell * carried[t]
         by_driven = slopes.flatten(2).to(recurrent.dtype)
         by_recurrent = by_driven.flatten(0, 1).t() @ hidden_before.flatten(0, 1).to(recurrent.dtype)
         return by_driven, by_recurrent.t(), None, torch.stack([later_hidden, later_cell], dim=1)

@@ -46,7 +46,7 @@ class NetworkSettings(Section):
     whiten: bool = True
     """Standardise each input by running statistics. Otherwise inputs are divided by 255."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the encoders. auto takes bfloat16 where the hardware has it."""
+    """Of the encoders and of wide layers. auto takes bfloat16 where the hardware has it."""
     shortcuts: bool = False
     """Take faster routes to the same results, such as convolving only what has changed."""
     trunks: Annotated[Positive, Field(le=2)] = 1

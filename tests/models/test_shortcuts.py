@@ -9,10 +9,12 @@ from helpers import Rig, settings_for
 from torch import nn
 
 from ngu.agents.agent import Agent
+from ngu.agents.policy import advance
 from ngu.envs.shrink import Shrinker
 from ngu.learner.learner import Learner
 from ngu.models import changes
 from ngu.models.encoder import Convolution
+from ngu.models.products import is_rounded, linear
 from ngu.models.recurrent import ResettingLSTM
 
 
@@ -105,6 +107,34 @@ def test_a_tuned_actor_and_update_stay_close_to_the_plain_ones(size, precision, 
             with torch.inference_mode():
                 ours, theirs = (a.q.encoder(a.inputs.scale(a.inputs(observation))) for a in (follower, reference))
             assert relative_error(ours, theirs) < bound
+        now, outputs = batch.rows.during(slice(-1, None)), []
+        for agent in (follower, reference):
+            with torch.inference_mode():
+                hidden, state = advance(agent, agent.inputs(batch.observation[-1]), now, torch.ones_like(batch.state))
+                outputs.append((state, agent.q.head(hidden, torch.Generator().manual_seed(0))))
+        assert max(map(relative_error, *outputs)) < bound
+    assert is_rounded(follower.q.lstm.from_hidden.weight) == ((size, precision) == ("paper", "bfloat16"))
+
+
+def test_a_rounded_matrix_gives_the_exact_product_of_small_integers():
+    chance = np.random.default_rng(0)
+    x, weight = chance.integers(-1, 2, (2, 3, 500)), chance.integers(-1, 2, (600, 500))
+    bias, rounded = chance.random(600, np.float32), torch.tensor(weight).bfloat16()
+    assert is_rounded(rounded)
+    product = linear(torch.tensor(x).float(), rounded, torch.tensor(bias))
+    assert (product.numpy() == (x @ weight.T).astype(np.float32) + bias).all()
+
+
+def test_a_stream_multiplies_in_few_shapes(monkeypatch):
+    layers, rows, addmm = [nn.Conv2d(1, 2, 3)], set(), torch.addmm
+    monkeypatch.setattr(torch, "addmm", lambda bias, x, matrix: rows.add(len(x)) or addmm(bias, x, matrix))
+    with torch.inference_mode():
+        stream = changes.Stream(layers, torch.bfloat16)
+        for images in moving_sprites(40, 2, (30, 30, 1), np.random.default_rng(0)):
+            outputs = stream(images)
+        dense = layers[0](images.permute(0, 3, 1, 2)).relu().permute(0, 2, 3, 1).flatten(1)
+    assert relative_error(outputs, dense) < 0.01
+    assert rows <= {0, 64, 128, 1600}
 
 
 def test_weights_sent_in_half_precision_are_half_the_size_and_give_nearly_the_same_values():
