@@ -22,7 +22,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x [..., p] to [..., q], for a weight [q, p]. A rounded one goes on the left, where it need not be repacked."""
     if not is_rounded(weight):
         return F.linear(x, weight, bias)
-    y = (weight @ x.reshape(-1, x.shape[-1]).bfloat16().t()).t().float(memory_format=torch.contiguous_format)
+    columns = weight @ x.reshape(-1, x.shape[-1]).bfloat16().t()  # [q, rows]
+    y = columns.t().to(torch.float32, memory_format=torch.contiguous_format)
     return (y if bias is None else y + bias).view(*x.shape[:-1], -1)
 
 
