@@ -71,7 +71,7 @@ def train(
     if twice := [key for key in named if key in chosen]:
         raise BadInput(f"settings cannot hold {twice[0]}. Give it as {twice[0]}=... instead.")
     chosen = as_stored({key: value for key, value in named.items() if value is not None} | chosen)
-    wanted = resolve_named(env, chosen, tell)
+    wanted = resolve_named(env, chosen, tell, final=False)
     folder = default_folder(wanted) if run_dir is None else Path(run_dir)
     invocation = training.Invocation(
         folder,

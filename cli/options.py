@@ -48,7 +48,7 @@ class RunOptions:
         from ..envs.names import resolve_named
 
         chosen = merge(self.layers(tell))
-        return resolve_named(self.env, chosen, tell), list(chosen)
+        return resolve_named(self.env, chosen, tell, final=False), list(chosen)
 
     def layers(self, tell: Callable[[str], None]) -> list[Layer]:
         """What the user gave. Flags beat --set, which beats --config."""

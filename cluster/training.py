@@ -13,9 +13,11 @@ from typing import Any
 from ..config.device import choose_device
 from ..config.errors import BadInput, RunFailure
 from ..config.extras import require_extra
+from ..config.resolve import edited_keys
 from ..config.settings import NetworkSettings, Settings
 from ..config.unread import warn_of_unread
 from ..envs.make import Probe, probe, protocol
+from ..envs.names import is_atari
 from ..envs.summary import summary
 from ..tracking.checkpoints import Checkpoints
 from ..tracking.folder import LIVE_STATES, RunFolder
@@ -65,13 +67,14 @@ def train(
 ) -> int | None:
     """Start or resume a run. `chosen` names the settings that the user gave. Returns the signal that stopped it.
 
-    `warn` hears of changes that have no effect, and of a GPU that cannot be used. Without it, `tell` does.
+    `warn` hears of settings that have no effect, and of a GPU that cannot be used. Without it, `tell` does.
     """
     started = time.monotonic()
     folder = RunFolder(invocation.run_dir)
     require_parent(folder, invocation.init_from, invocation.init_checkpoint)
     settings = settle(folder, wanted, chosen, invocation.change)
-    warn_of_unread(settings, invocation.change, warn or tell)
+    atari = is_atari(settings.env)
+    warn_of_unread(settings, [*edited_keys(wanted, chosen, atari=atari), *invocation.change], warn or tell, atari=atari)
     trackers = [name for name in SERVICES if getattr(settings.tracking, name)]
     for name in trackers:
         require_extra(name, f"tracking.{name}=true")

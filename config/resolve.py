@@ -11,7 +11,7 @@ from .legacy.settings import implied_bonus
 from .method import own_sections
 from .protocols import RULES, family, name_of
 from .settings import AtariProtocol, Settings
-from .text import USERS_KEY, flatten, nest
+from .text import USERS_KEY, as_stored, flatten, nest
 from .unread import warn_of_unread
 
 KNOWN_KEYS = tuple(flatten(Settings(env="").model_dump()))
@@ -47,9 +47,17 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def resolve(
-    env: str, chosen: Mapping[str, Any], *, atari: bool, tell: Callable[[str], None] = lambda _: None
+    env: str,
+    chosen: Mapping[str, Any],
+    *,
+    atari: bool,
+    tell: Callable[[str], None] = lambda _: None,
+    final: bool = True,
 ) -> Settings:
-    """The presets for the chosen agent and size, with the flat `chosen` settings on top. `tell` hears warnings."""
+    """The presets for the chosen agent and size, with the flat `chosen` settings on top. `tell` hears warnings.
+
+    They are not `final` if a stored run may yet replace some, and then it is too early to say which go unread.
+    """
     presets = layers_under(env, chosen, atari=atari, tell=tell)
     flat = merge(presets) | {key: value for key, value in flatten(chosen).items() if key not in NAMES}
     own = own_sections(method if ":" in (method := str(flat["learner.method"])) else "")
@@ -66,11 +74,18 @@ def resolve(
         raise BadInput(
             f"{settings.agent} has both terms of NGU's bonus off. Set bonus.episodic=true or bonus.lifelong=true."
         )
-    # A whole file, as `ngu config` prints it, names every setting. Only those that were edited in it count.
-    usual = flatten(Settings(env="").model_dump()) | merge(presets) if len(chosen) > len(KNOWN_KEYS) / 2 else {}
-    edited = [key for key, value in chosen.items() if key not in usual or usual[key] != value]
-    warn_of_unread(settings, edited, tell, atari=atari)
+    if final:
+        warn_of_unread(settings, edited_keys(settings, chosen, atari=atari), tell, atari=atari)
     return settings
+
+
+def edited_keys(settings: Settings, chosen: Collection[str], *, atari: bool) -> list[str]:
+    """A whole file, as `ngu config` prints it, names every setting. Only those that were edited in it count."""
+    if len(chosen) <= len(KNOWN_KEYS) / 2:
+        return list(chosen)
+    given = as_stored({key: value for key, value in flatten(settings.model_dump()).items() if key in chosen})
+    usual = as_stored(flatten(Settings(env="").model_dump()) | merge(layers_under(settings.env, given, atari=atari)))
+    return [key for key, value in given.items() if key not in usual or usual[key] != value]
 
 
 def _require_protocol(asked: str, settings: Settings) -> None:

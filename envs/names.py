@@ -94,12 +94,12 @@ def _registered(text: str) -> EnvName:
     raise BadInput(f"There is no environment {text}.{hint} Give an Atari game, a Gymnasium id, or module:name.")
 
 
-def resolve_named(text: str, chosen: Mapping[str, Any], tell: Callable[[str], None]) -> Settings:
+def resolve_named(text: str, chosen: Mapping[str, Any], tell: Callable[[str], None], *, final: bool = True) -> Settings:
     """The settings for the environment that `text` names. `tell` hears of whatever could mislead."""
     found = identify(text)
     if found.note and not chosen.get("protocol"):
         tell(found.note)
-    return resolve(found.name, chosen, atari=is_atari(found.name), tell=tell)
+    return resolve(found.name, chosen, atari=is_atari(found.name), tell=tell, final=final)
 
 
 def _import(module: str) -> ModuleType:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from collections import OrderedDict
 from pathlib import Path
@@ -93,6 +94,18 @@ def test_a_child_reads_its_parts_as_its_parent_did_and_a_wrapper_makes_another_t
         "td.largest_reward" not in read(f"{run}/manifest.json")["parent"]["new"] for run in ("child", "own", "wrapped")
     ]
     assert carried == [True, False, False]
+
+
+def test_a_resume_is_warned_of_what_the_stored_run_never_reads_and_not_of_what_a_new_one_would_not(ngu):
+    def warned(frames, *options):
+        tiny = sets(*(pair for pair in TINY if not pair.startswith("evaluator.")))
+        result = ngu("train", "CartPole-v1", "--serial", "--run-dir", "run", "--frames", frames, *tiny, *options)
+        assert result.status == 0
+        return re.findall(r"never reads ((?:tracking|evaluator)\S+),", result.err)
+
+    assert warned(8, *sets("evaluator.share=0", "tracking.keep_count=3")) == ["tracking.keep_count"]
+    assert warned(100, *sets("tracking.keep_count=3"), "--change", "tracking.keep_frames=50") == []
+    assert warned(200, *sets("tracking.keep_count=4", "evaluator.episodes=2")) == ["evaluator.episodes"]
 
 
 def test_a_change_of_what_any_resume_may_change_holds_too_and_config_knows_of_it(ngu, train):
