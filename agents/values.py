@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..config.settings import Settings
+from ..models.network import signed_log
 from . import returns
 from .batch import Rows
 from .outliers import GAP, Richest, signatures
@@ -49,7 +50,7 @@ class Values(nn.Module):
     def compress(self, reward: Tensor) -> Tensor:
         """c sign(r) log(1 + |r|), where c is `reward_log`. If that is 0, r."""
         factor = self._settings.reward_log
-        return factor * reward.abs().log1p().copysign(reward) if factor else reward
+        return factor * signed_log(reward) if factor else reward
 
     def learn_scale(self, reward: Tensor, signature: Tensor | None = None) -> None:
         """Take note of rewards [T, B]. Sequences that may have been seen before need a `signature` [B]."""

@@ -36,9 +36,8 @@ class PlainHead(nn.ModuleDict):
 
     def forward(self, x: Tensor, noise: Noise = None) -> Tensor:
         """[..., B, inputs] to [..., B, outputs]."""
-        if (
-            self.mixed_precision and self._wide and x.ndim > 2
-        ):  # one step has too few rows to repay rounding the weights
+        # One step has too few rows to repay rounding the weights.
+        if self.mixed_precision and self._wide and x.ndim > 2:
             with torch.autocast(x.device.type, torch.bfloat16):
                 x = _through(self["hidden"], x, noise).float()
         else:

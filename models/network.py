@@ -15,6 +15,11 @@ class Context(NamedTuple):
     mixture: Tensor
 
 
+def signed_log(reward: Tensor) -> Tensor:
+    """sign(r) log(1 + |r|), for rewards r of any shape."""
+    return reward.abs().log1p().copysign(reward)
+
+
 class Network(nn.Module):
     """A trunk without noise, so that one `unroll` serves any number of calls to `head(hidden, noise)`."""
 

@@ -8,7 +8,7 @@ from ..config.settings import Settings
 from .encoders.choice import make_encoder
 from .heads import make_head
 from .inputs import Inputs
-from .network import Context, Network
+from .network import Context, Network, signed_log
 from .recurrent import ResettingLSTM
 
 MIN_ROUNDED_WIDTH = 256  # a narrower LSTM spends its time outside the matrix products
@@ -36,7 +36,7 @@ class QNetwork(Network):
     def unroll(self, scaled: Tensor, context: Context, state: Tensor) -> tuple[Tensor, Tensor]:
         """`Inputs.scale`'s [T, B, F] and a state [B, 2, width] to the head's input [T, B, H] and the final state."""
         rewards = torch.stack([context.reward, context.intrinsic], dim=-1)
-        previous = torch.cat([F.one_hot(context.action, self._actions), rewards.abs().log1p().copysign(rewards)], -1)
+        previous = torch.cat([F.one_hot(context.action, self._actions), signed_log(rewards)], dim=-1)
         parts = [self.norm(self._encode(scaled)).relu(), previous * ~context.first[..., None]]
         x = torch.cat([*parts, F.one_hot(context.mixture, self._mixtures)] if self._mixtures else parts, dim=-1)
         # A single step reads each weight for only a few rows, and rounding it would cost more than it saves.
