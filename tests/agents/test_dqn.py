@@ -3,6 +3,8 @@ import pytest
 import torch
 from helpers import Rig, tiny
 
+from ngu.config.resolve import resolve
+from ngu.config.text import flatten
 from ngu.models.feedforward import stack_frames
 from ngu.replay.service import Replay
 
@@ -75,6 +77,17 @@ def test_only_the_duelling_agents_replay_by_priority(agent, uniform):
     for _ in range(3):
         replay.insert(rig.parcel())
     assert (replay.sample().weights == 1).all() == uniform
+
+
+@pytest.mark.parametrize("size", ["small", "large", "paper"])
+@pytest.mark.parametrize("env", ["Pong", "CartPole-v1"])
+def test_a_noisy_twin_differs_in_nothing_but_its_noise(env, size):
+    for agent in ("dqn", "dueling"):
+        plain, noisy = (
+            flatten(resolve(env, {"agent": name, "size": size}, atari=env == "Pong").model_dump())
+            for name in (agent, f"noisy-{agent}")
+        )
+        assert {key for key in plain if plain[key] != noisy[key]} == {"agent", "noise.enabled"}
 
 
 def test_the_papers_dqn_has_the_papers_layers():

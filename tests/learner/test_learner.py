@@ -151,8 +151,9 @@ def test_muon_keeps_the_singular_vectors_and_evens_out_their_values(shape):
     assert 0.6 < core.diag().min() < core.diag().max() < 1.25
 
 
-def test_weight_decay_shrinks_the_hidden_matrices_by_muons_step_and_spares_the_noise():
-    common = "learner.learning_rate=0.01", "learner.muon_factor=5"
+@pytest.mark.parametrize("layers", ["output", "heads"])
+def test_weight_decay_shrinks_the_hidden_matrices_by_muons_step_and_spares_the_noise(layers):
+    common = "learner.learning_rate=0.01", "learner.muon_factor=5", f"noise.layers={layers}"
     plain, decayed = Rig(tiny(*common)), Rig(tiny(*common, "learner.weight_decay=2"))
     before, batch = weights_of(plain.learner.agent.q), plain.batch()
     for rig in (plain, decayed):
@@ -160,8 +161,20 @@ def test_weight_decay_shrinks_the_hidden_matrices_by_muons_step_and_spares_the_n
     ours, theirs = weights_of(decayed.learner.agent.q), weights_of(plain.learner.agent.q)
     assert any("sigma" in name for name in before)
     for name, weight in before.items():
-        hidden = weight.ndim > 1 and ".output." not in name
+        hidden = weight.ndim > 1 and ".output." not in name and "sigma" not in name
         torch.testing.assert_close(theirs[name] - ours[name], 0.1 * weight * hidden, atol=1e-6, rtol=0)
+
+
+def test_sigma_moves_by_its_own_gradient_and_at_first_no_further_than_the_learning_rate():
+    rig = Rig(tiny("agent=noisy-dueling", "learner.learning_rate=0.001", "learner.muon_factor=50"))
+    before = weights_of(rig.learner.agent.q)
+    rig.learner.update(rig.batch())
+    sigmas = {name: weight for name, weight in rig.learner.agent.q.named_parameters() if "sigma" in name}
+    assert len(sigmas) == 8
+    for name, sigma in sigmas.items():
+        adams_first_step = -0.001 * sigma.grad / (sigma.grad.abs() + rig.settings.learner.adam_epsilon)
+        assert adams_first_step.any()
+        torch.testing.assert_close(sigma.detach() - before[name], adams_first_step, atol=1e-7, rtol=0)
 
 
 def test_the_prefetcher_keeps_order_returns_priorities_and_raises_what_it_meets():
