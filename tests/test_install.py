@@ -18,10 +18,21 @@ PIP = ["-m", "pip", "-q"]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 
 USERS_ENV = """
+import pathlib, time
 import gymnasium, models, toys
 assert models.OWNER == "user"
 print("hello from the user's module")
-gymnasium.register("Mine-v0", toys.Recall)
+
+class Mine(toys.Recall):
+    episodes = 0
+
+    def reset(self, **options):
+        self.episodes += 1
+        while self.episodes > 100 and pathlib.Path(__file__).with_name("hold").exists():
+            time.sleep(0.05)
+        return super().reset(**options)
+
+gymnasium.register("Mine-v0", Mine)
 """
 
 
@@ -59,8 +70,10 @@ def test_from_a_wheel_it_learns_through_ray_on_its_defaults(source, tmp_path):
     run(sys.executable, *PIP, "wheel", *OFFLINE, "-w", tmp_path, source)
     shutil.rmtree(source)
     ngu = install(next(tmp_path.glob("*.whl")), tmp_path)
+    (tmp_path / "hold").touch()  # or else, on a busy machine, the run may end before the evaluator has started
     with Training(tmp_path / "run", "envs:Mine-v0", "--frames", 30_000, "--actors", 2, launcher=[ngu]) as training:
         live = training.until(lambda status: len(status["processes"]) == 5)
+        (tmp_path / "hold").unlink()
         assert sorted(p["role"] for p in live["processes"]) == ["actor", "actor", "evaluator", "learner", "replay"]
         assert len({p["pid"] for p in live["processes"]}) == 5
         assert training.wait() == 0, training.output
