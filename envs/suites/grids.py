@@ -17,7 +17,7 @@ WIDEST_VIEW = 19  # that a wrapper is taken to give. A picture of even the small
 
 
 class Quiet(gymnasium.Wrapper):
-    """BabyAI prints a line for each level that it draws and rejects."""
+    """In older versions of MiniGrid, BabyAI prints a line for each level that it draws and rejects."""
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         with redirect_stdout(io.StringIO()):

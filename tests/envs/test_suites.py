@@ -34,11 +34,12 @@ def test_a_missing_suite_prints_its_install_line(ngu, monkeypatch, env, extra):
     assert (result.status, "pip install" in result.err, f"[{extra}]" in result.err) == (2, True, True)
 
 
-def test_babyai_prints_nothing(capsys):
+def test_babyai_prints_nothing(capsys, monkeypatch):
     env = make_one("BabyAI-GoToLocal-v0", {})
+    draw = env.unwrapped.gen_mission
+    monkeypatch.setattr(env.unwrapped, "gen_mission", lambda: print("Sampling rejected") or draw())
     for shown, printed in (env, False), (env.unwrapped, True):
-        for seed in range(12):
-            shown.reset(seed=seed)
+        shown.reset(seed=0)
         assert bool(capsys.readouterr().out) == printed
 
 
