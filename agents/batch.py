@@ -48,6 +48,7 @@ class Batch:
     weights: Tensor  # [B] importance weights
     targets: Tensor | None = None  # [replay.length, B], where actors work the returns out
     fresh: tuple["Batch", ...] = ()  # new sequences, where the learner must see each once
+    marks: Tensor | None = None  # bool [replay.length, B]: the steps to imitate, if the agent imitates
 
     @classmethod
     def of(cls, records: np.ndarray, weights: np.ndarray, device: torch.device | None = None) -> "Batch":

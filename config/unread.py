@@ -56,6 +56,12 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread("network.skip_connection", "it has no LSTM")
     if s.network.centred and not s.centres:
         yield Unread("network.centred", "that needs the places bonus, network.foreground and an LSTM")
+    if not s.noise.handover or s.mixtures.count == 1:
+        yield Unread("noise.frontier", "it has no handover")
+    if not s.imitation.share:
+        yield Unread("imitation.routes imitation.weight", "imitation.share is 0")
+    elif not s.imitated_sequences:
+        yield Unread("imitation.*", "that needs the places bonus, mixtures.train_all and a sequence of each batch")
     if s.network.encoder != "convolutions":
         alone = "" if s.bonus.enabled else "network.convolutions network.grid_convolutions"
         yield Unread(

@@ -49,7 +49,8 @@ class Captured(Generic[Result]):
 
     def _record(self, batch: Batch) -> None:
         observation, state, weights, *rows = (tensor.clone() for tensor in _tensors(batch))
-        graph, fixed = torch.cuda.CUDAGraph(), Batch(observation, Rows(*rows), state, weights)
+        marks = None if batch.marks is None else rows.pop()
+        graph, fixed = torch.cuda.CUDAGraph(), Batch(observation, Rows(*rows), state, weights, marks=marks)
         try:
             graph.register_generator_state(self._generator)  # so that every replay draws new noise
             # The prefetch thread goes on uploading meanwhile.
@@ -62,4 +63,4 @@ class Captured(Generic[Result]):
 
 
 def _tensors(batch: Batch) -> list[Tensor]:
-    return [batch.observation, batch.state, batch.weights, *batch.rows]
+    return [batch.observation, batch.state, batch.weights, *batch.rows, *([] if batch.marks is None else [batch.marks])]

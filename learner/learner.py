@@ -34,6 +34,7 @@ class Learner:
         self.device = torch.device(self.chosen.type)
         self.updates = 0
         self._settings = settings.learner
+        self._marked_steps = settings.replay.length * bool(settings.imitated_sequences)
         self._codec = SequenceCodec(settings, spec)
         self._memory_explained = partial(gpu_memory_explained, settings)
         with self._memory_explained():
@@ -76,7 +77,10 @@ class Learner:
     def open(self, sample: Sample) -> Batch:
         """Decompress a sample onto the device. One other thread may call this while `update` runs."""
         with self._memory_explained():
-            return self._open_plainly(sample) if self._staging is None else self._staging.open(sample)
+            batch = self._open_plainly(sample) if self._staging is None else self._staging.open(sample)
+            if not self._marked_steps:
+                return batch
+            return replace(batch, marks=torch.as_tensor(sample.marked(self._marked_steps), device=self.device))
 
     def _open_plainly(self, sample: Sample) -> Batch:
         batch, size = Batch.of(self._codec.open(sample.blobs), sample.weights, self.device), len(sample.blobs)

@@ -6,13 +6,14 @@ form a transition unless row t is `last`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import zstandard
 
 from ..config.settings import Settings
 from ..config.spec import EnvSpec
+from .routes import Route
 
 ROW = np.dtype(
     [
@@ -35,6 +36,7 @@ class Parcel:
 
     blobs: list[bytes]
     priorities: np.ndarray  # [len(blobs)], before the priority exponent
+    routes: list[Route] = field(default_factory=list)  # that may be among the run's best
 
 
 class SequenceCodec:

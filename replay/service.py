@@ -7,22 +7,29 @@ import numpy as np
 from ..config.errors import NotFinite
 from ..config.settings import Settings
 from .limiter import RateLimiter
+from .routes import Archive, Route
 from .sequence import Parcel
 from .sumtree import SumTree
 
 MIN_PRIORITY = 1e-6
 SLACK_BATCHES = 8
 SLACK_PARCELS = 4
+ROUTE_WEIGHT = 0.5  # of the mean importance weight: a route's steps are luckier than most, so their errors count less
 
 
 @dataclass(frozen=True)
 class Sample:
     """One batch of B sequences."""
 
-    ids: np.ndarray  # [B]
+    ids: np.ndarray  # [B], -1 for a route's
     weights: np.ndarray  # [B] importance weights, the largest 1
     blobs: list[bytes]
     fresh: list[bytes] = field(default_factory=list)  # where the learner must see every sequence once: the next ones
+    marks: list[np.ndarray] = field(default_factory=list)  # [replay.length] for each of the last blobs, from routes
+
+    def marked(self, length: int) -> np.ndarray:
+        """The steps to imitate, bool [length, B]."""
+        return np.stack([*np.zeros((len(self.blobs) - len(self.marks), length), bool), *self.marks], axis=1)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class ReplayState:
     start: int
     priorities: np.ndarray  # [end - start], after the priority exponent
     random: dict
+    routes: list[Route] = field(default_factory=list)
 
     @property
     def end(self) -> int:
@@ -69,6 +77,7 @@ class Replay:
         self._blobs = [b""] * self._capacity
         self._tree = SumTree(self._capacity)
         self._random = np.random.default_rng(seed)
+        self._archive, self._shown = Archive(settings.imitation.routes), settings.imitated_sequences
         self._end = self._bytes = 0
         ratio, parcel_steps = self._settings.ratio, settings.actor.envs * self._settings.period
         slack = SLACK_BATCHES * self._batch_steps + SLACK_PARCELS * parcel_steps * ratio
@@ -93,24 +102,27 @@ class Replay:
         self.load(Segment(self._end, parcel.blobs))
         ids = np.arange(self._end - len(weights), self._end)
         self._set(ids, weights)
+        self._archive.add(parcel.routes)
         self.limiter.collected = self._end * self._settings.period
         self.limiter.expected = max(self.limiter.expected - len(weights) * self._settings.period, 0)
 
     def sample(self) -> Sample | None:
-        """A batch, one sequence from each equal slice of the total priority; None while the limiter says wait."""
+        """A batch: one sequence from each equal slice of the priority, then the routes'. None while it is not due."""
         if not self.limiter.can_sample:
             return None
         fresh = self._fresh() if self._passes_on else range(0)
         self.limiter.trained += self._batch_steps
-        slots = self._tree.find(
-            (np.arange(self._batch_size) + self._random.random(self._batch_size)) / self._batch_size
-        )
+        shown = self._archive.draw(self._shown, self._random)
+        count = self._batch_size - len(shown)
+        slots = self._tree.find((np.arange(count) + self._random.random(count)) / count)
         priorities = self._tree.get(slots)
+        weights = (priorities.min() / priorities) ** self._settings.importance_exponent
         return Sample(
-            ids=self._start + (slots - self._start) % self._capacity,
-            weights=((priorities.min() / priorities) ** self._settings.importance_exponent).astype(np.float32),
-            blobs=[self._blobs[slot] for slot in slots.tolist()],
+            ids=np.append(self._start + (slots - self._start) % self._capacity, np.full(len(shown), -1)),
+            weights=np.append(weights, np.full(len(shown), ROUTE_WEIGHT * weights.mean())).astype(np.float32),
+            blobs=[self._blobs[slot] for slot in slots.tolist()] + [blob for blob, _ in shown],
             fresh=[self._blobs[i % self._capacity] for i in fresh],
+            marks=[marks for _, marks in shown],
         )
 
     def update(self, ids: np.ndarray, priorities: np.ndarray) -> None:
@@ -126,8 +138,8 @@ class Replay:
 
     def snapshot(self, saved_end: int) -> tuple[ReplayState, Segment]:
         """The state, and the sequences that are new since a snapshot that ended at `saved_end`."""
-        ids = np.arange(self._start, self._end)
-        state = ReplayState(self._start, self._tree.get(ids % self._capacity), dict(self._random.bit_generator.state))
+        priorities = self._tree.get(np.arange(self._start, self._end) % self._capacity)
+        state = ReplayState(self._start, priorities, dict(self._random.bit_generator.state), self._archive.routes)
         start = max(saved_end, self._start)
         return state, Segment(start, [self._blobs[i % self._capacity] for i in range(start, self._end)])
 
@@ -142,6 +154,7 @@ class Replay:
         """Continue from a snapshot, beside a learner that has made `updates` updates."""
         self._set(np.arange(state.start, state.end), state.priorities)
         self._random.bit_generator.state = state.random
+        self._archive.add(state.routes)
         self.limiter.collected = state.end * self._settings.period
         self.limiter.trained = updates * self._batch_steps
 

@@ -5,6 +5,7 @@ import itertools
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Shard:
     async def insert(self, parcel: Parcel) -> bool:
         """As `ReplayServer.insert`. While the learner was last heard to keep up, the actor waits for no other call."""
         require_finite(parcel.priorities)
-        self._unlisted.append(Parcel(self._store(parcel.blobs), parcel.priorities))
+        self._unlisted.append(replace(parcel, blobs=self._store(parcel.blobs)))
         if self._lagging or len(self._unlisted) >= MAX_UNLISTED:
             await self.flush()
         elif self._gathering is None:
@@ -55,7 +56,8 @@ class Shard:
             if parcels := list(self._unlisted):
                 tickets = [ticket for parcel in parcels for ticket in parcel.blobs]
                 priorities = np.concatenate([parcel.priorities for parcel in parcels])
-                end, oldest, self._lagging = await self._enter(Parcel(tickets, priorities))
+                routes = [route for parcel in parcels for route in parcel.routes]
+                end, oldest, self._lagging = await self._enter(Parcel(tickets, priorities, routes))
                 del self._unlisted[: len(parcels)]
                 self._listed.append((end, tickets))
                 while self._listed and self._listed[0][0] <= oldest:

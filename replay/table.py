@@ -8,6 +8,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from ..config.settings import Settings
@@ -71,5 +72,11 @@ def redeem(tickets: list[bytes], fetch: Fetch) -> list[bytes]:
 
 
 def redeem_samples(samples: list[Sample], fetch: Fetch) -> list[Sample]:
-    blobs = iter(redeem([ticket for sample in samples for ticket in (*sample.blobs, *sample.fresh)], fetch))
-    return [replace(s, blobs=[next(blobs) for _ in s.blobs], fresh=[next(blobs) for _ in s.fresh]) for s in samples]
+    """The table keeps routes whole, so their sequences have no tickets."""
+    cuts = [len(s.blobs) - len(s.marks) for s in samples]
+    tickets = [ticket for s, cut in zip(samples, cuts, strict=True) for ticket in (*s.blobs[:cut], *s.fresh)]
+    blobs = iter(redeem(tickets, fetch))
+    return [
+        replace(s, blobs=[*islice(blobs, cut), *s.blobs[cut:]], fresh=[*islice(blobs, len(s.fresh))])
+        for s, cut in zip(samples, cuts, strict=True)
+    ]

@@ -9,10 +9,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import safetensors.numpy
 
 from ..agents.exploration.bandit import Window
@@ -21,6 +19,7 @@ from ..config.errors import BadInput, RunFailure
 from ..config.settings import Settings
 from ..replay.service import ReplayState, Segment
 from .files import write_atomically, write_json
+from .packing import dump_routes, load_routes, pack, unpack
 
 SEGMENT_SEQUENCES = 4096
 
@@ -76,7 +75,8 @@ class Checkpoint:
 
     def replay(self) -> ReplayState:
         priorities = safetensors.numpy.load(self._read(self._own("priorities")))["priorities"]
-        return ReplayState(self._state["replay_start"], priorities, self._state["replay_random"])
+        routes = load_routes(self._read(self._own("routes"))) if self._own("routes") in self.checksums else []
+        return ReplayState(self._state["replay_start"], priorities, self._state["replay_random"], routes)
 
     def reopen_accounts(self, settings: Settings) -> None:
         """Count the updates so far as those that `settings` would have allowed, so that none is owed or overdrawn."""
@@ -100,8 +100,7 @@ class Checkpoint:
     def segments(self) -> Iterator[Segment]:
         for name in sorted(filter(_is_segment, self.checksums)):
             arrays = safetensors.numpy.load(self._read(name))
-            blobs = [arrays["bytes"][begin:end].tobytes() for begin, end in pairwise(arrays["offsets"].tolist())]
-            yield Segment(_segment_range(name).start, blobs)
+            yield Segment(_segment_range(name).start, unpack(arrays))
 
     def _own(self, part: str) -> str:
         return f"checkpoints/{self.folder.name}/{part}.safetensors"
@@ -167,15 +166,13 @@ class Checkpoints:
 
         priorities = safetensors.numpy.save({"priorities": replay.priorities})
         own = {"weights": learner.weights.blob, "training": learner.training, "priorities": priorities}
+        own |= {"routes": dump_routes(replay.routes)} if replay.routes else {}
         try:
             for part, data in own.items():
                 write(f"checkpoints/{folder.name}/{part}.safetensors", data)
             for start in range(new.start, new.end, SEGMENT_SEQUENCES):
                 blobs = new.blobs[start - new.start :][:SEGMENT_SEQUENCES]
-                arrays = {
-                    "bytes": np.frombuffer(b"".join(blobs), np.uint8),
-                    "offsets": np.cumsum([0, *map(len, blobs)]),
-                }
+                arrays = pack(blobs)
                 write(f"replay/{start:012d}-{start + len(blobs):012d}.safetensors", safetensors.numpy.save(arrays))
             state = {
                 "progress": asdict(progress) | {"updates": learner.weights.version},

@@ -17,16 +17,21 @@ class EzGreedy:
         self._settings, self._random = settings, random
         self.always = False  # during the warm-up
         self._action, self._left, self._dull, self._unpaid = np.zeros((4, envs), np.int64)
+        self._score, self._best = np.zeros(envs), 0.0
 
     @property
     def handed_over(self) -> np.ndarray:
         """Where, [N], no reward has come for so long that the most exploring mixture plays until the next."""
-        return (self._unpaid > self._settings.handover) & (self._settings.handover > 0)
+        s = self._settings
+        at_frontier = (self._score >= self._best) & (self._best > 0) & (s.frontier > 0)
+        return ((self._unpaid > s.handover) | (at_frontier & (self._unpaid > s.frontier))) & (s.handover > 0)
 
     def notice(self, rows: np.ndarray) -> None:
         """Count the steps since anything happened, given the latest rows [N]."""
         self._left[rows["first"]] = 0
         paid = rows["first"] | (rows["reward"] != 0)
+        self._score = np.where(rows["first"], 0, self._score + rows["reward"])
+        self._best = max(self._best, self._score.max())
         self._unpaid = np.where(paid, 0, self._unpaid + 1)
         self._dull = np.where(paid | (abs(rows["intrinsic"]) >= NOTABLE_BONUS), 0, self._dull + 1)
 

@@ -1,9 +1,15 @@
 """Sequences whose first priority is their TD error."""
 
+from dataclasses import replace
+
 from torch import Tensor
 
+from ...replay.sequence import Parcel
 from ..adder import SequenceAdder
+from ..agent import Agent
 from ..batch import Rows
+from ..imitation.trails import Trails
+from ..window import ActorOutput
 from .td import td_of
 
 
@@ -14,3 +20,15 @@ class TDAdder(SequenceAdder):
         rows = td.normalise(rows)
         errors, _ = td.steady(td.errors(outputs, outputs, outputs, rows, self.allowed), None, rows)
         return td.priorities(errors, rows)
+
+
+class RouteAdder(TDAdder):
+    """Also sends the routes of its best episodes."""
+
+    def __init__(self, agent: Agent, envs: int) -> None:
+        super().__init__(agent, envs)
+        self._trails = Trails(agent, envs)
+
+    def add(self, moment: ActorOutput) -> Parcel | None:
+        parcel = super().add(moment)
+        return parcel and replace(parcel, routes=self._trails.follow(parcel.blobs, self._records["rows"]))

@@ -39,9 +39,10 @@ class QLearning(Algorithm):
         return TemporalDifference(self.settings)
 
     def adder(self, source: Source) -> Adder:
-        from .adder import TDAdder
+        from .adder import RouteAdder, TDAdder
 
-        return TDAdder(source.weights.agent, source.player.envs.count)
+        adder = RouteAdder if self.settings.imitated_sequences else TDAdder
+        return adder(source.weights.agent, source.player.envs.count)
 
     def loss(self, agent: Agent, noise: torch.Generator) -> Loss:
         from .loss import SequenceLoss

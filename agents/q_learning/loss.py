@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ...memory.bonus import Transitions
 from ..agent import Agent
 from ..batch import Batch, Rows
+from ..imitation.loss import imitation_loss, with_other_states
 from ..loss import STATISTICS_STRIDE, Loss, Outcome
 from .td import td_of
 
@@ -25,7 +26,7 @@ class SequenceLoss(Loss):
 
     def __call__(self, batch: Batch) -> Outcome:
         agent, td = self._agent, td_of(self._agent)
-        batch = replace(batch, rows=td.normalise(batch.rows, learn=True))
+        batch = replace(with_other_states(batch), rows=td.normalise(batch.rows, learn=True))
         features = agent.inputs(batch.observation)
         scaled = agent.inputs.scale(features)
         rows = batch.rows.during(slice(self._burn_in, None))
@@ -56,7 +57,11 @@ class SequenceLoss(Loss):
             bonus_loss, logged = bonus_loss + more, logged | figures
         agent.inputs.update(trained[::STATISTICS_STRIDE].flatten(0, 1))
         logged |= {"q_loss": q_loss / len(errors)} | td.means(q)
-        return Outcome(q_loss + bonus_loss, td.priorities(errors, rows), logged)
+        loss = q_loss + bonus_loss
+        if batch.marks is not None:
+            total, logged["imitation_loss"] = imitation_loss(td.greedy_logits(q[:-1]), rows.action[1:], batch.marks)
+            loss = loss + agent.settings.imitation.weight * total * batch.weights.mean()
+        return Outcome(loss, td.priorities(errors, rows), logged)
 
     def after_update(self, updates: int) -> None:
         if self.target is not None and updates % self._agent.settings.learner.target_period == 0:

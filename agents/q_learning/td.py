@@ -134,6 +134,11 @@ class TemporalDifference(Values):
         own = returns.select(squares.unflatten(2, (self._mixtures, -1)).sum(3), rows.mixture[1:]).sum(0)
         return mean.lerp(own, self._own_share)
 
+    def greedy_logits(self, q: Tensor) -> Tensor:
+        """Mixture 0's extrinsic values [..., A] in outputs [..., V * A], in deviations of their TD error if known."""
+        deviation = self.deviation[0].clamp(min=MIN_DEVIATION) if self._tracks_deviation else 1
+        return self._unfold(q)[..., 0, 0, :] / deviation
+
     def means(self, q: Tensor) -> dict[str, Tensor]:
         """The mean output of each part, and the reward's scale, to log."""
         parts = self._unfold(q.detach()).unbind(-2)

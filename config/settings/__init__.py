@@ -6,7 +6,7 @@ its one description: `ngu config` and docs/settings.md both come from it.
 """
 
 from .atari import AtariProtocol
-from .exploration import BanditSettings, BonusSettings, MixtureSettings, NoiseSettings
+from .exploration import BanditSettings, BonusSettings, ImitationSettings, MixtureSettings, NoiseSettings
 from .learning import LearnerSettings, ReplaySettings
 from .network import MIN_PICTURE_SIDE, NetworkSettings
 from .roles import ActorSettings, EvaluatorSettings, TrackingSettings
@@ -23,6 +23,7 @@ __all__ = [
     "Count",
     "Discount",
     "EvaluatorSettings",
+    "ImitationSettings",
     "LearnerSettings",
     "MixtureSettings",
     "NetworkSettings",

@@ -1,4 +1,4 @@
-"""How the agent explores: noise, mixtures, the bandit and the bonus."""
+"""How the agent explores: noise, mixtures, the bandit, the bonus, and imitation of what it found."""
 
 from typing import Annotated, Any, Literal
 
@@ -27,6 +27,8 @@ class NoiseSettings(Section):
     """After this many steps with no reward and no notable bonus, epsilon rises to 0.25. 0 is never."""
     handover: Annotated[Count, Field(ge=0)] = 0
     """After this many steps with no reward, the most exploring mixture plays until the next. 0 is never."""
+    frontier: Annotated[Count, Field(ge=0)] = 0
+    """The handover comes after only this many steps, if the episode has the best score that its actor has seen."""
     random_steps: Annotated[Count, Field(ge=0)] = 0
     """The run opens with about this many steps of random play."""
 
@@ -84,6 +86,8 @@ class BonusSettings(Section):
     """Multiply the bonus by how new the state is to the whole run."""
     count_places: bool = False
     """Take the lifelong multiplier from counts of places, and not from RND."""
+    peaks: bool = False
+    """The places bonus looks at each sprite once, and at faint ones as readily as bright, and so finds a dot."""
     setbacks: bool = False
     """End the intrinsic return when the pictures show that the agent was sent back, as after a death."""
     width: Width = 128
@@ -128,3 +132,14 @@ class BonusSettings(Section):
     @property
     def enabled(self) -> bool:
         return self.episodic or self.lifelong or self.kind not in ("ngu", "places")
+
+
+class ImitationSettings(Section):
+    """Mixture 0 learns to repeat the best episodes, without their detours. It needs the places bonus."""
+
+    share: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    """The share of each batch that comes from those episodes, rounded down. 0 is off."""
+    routes: Annotated[Positive, Field(le=256)] = 16
+    """How many episodes are kept."""
+    weight: Annotated[float, Field(ge=0, le=1000)] = 0.5
+    """The weight of the imitation loss, beside the TD loss."""

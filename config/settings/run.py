@@ -21,7 +21,7 @@ from ..parts import ALGORITHMS, BONUSES, ENCODERS
 from ..protocols import ATARI_100K_FRAMES, family, name_of
 from ..spaces import Attached, Spaces
 from ..wrappers import spell_wrapper
-from .exploration import BanditSettings, BonusSettings, MixtureSettings, NoiseSettings
+from .exploration import BanditSettings, BonusSettings, ImitationSettings, MixtureSettings, NoiseSettings
 from .learning import LearnerSettings, ReplaySettings
 from .network import NetworkSettings
 from .roles import ActorSettings, EvaluatorSettings, TrackingSettings
@@ -66,6 +66,7 @@ class Settings(Section, OldSettings):
     mixtures: MixtureSettings = MixtureSettings()
     bandit: BanditSettings = BanditSettings()
     bonus: BonusSettings = BonusSettings()
+    imitation: ImitationSettings = ImitationSettings()
     replay: ReplaySettings = ReplaySettings()
     learner: LearnerSettings = LearnerSettings()
     actor: ActorSettings = ActorSettings()
@@ -163,6 +164,13 @@ class Settings(Section, OldSettings):
         """Whether the network reads a second picture, with the agent in its middle."""
         s = self.network
         return s.centred and s.foreground and s.recurrent and self.bonus.enabled and self.bonus.kind == "places"
+
+    @property
+    def imitated_sequences(self) -> int:
+        """The most sequences of a batch that come from routes. 0 if the agent does not imitate."""
+        places = self.bonus.enabled and self.bonus.kind == "places"
+        able = places and self.learner.method == "q-learning" and self.mixtures.train_all and self.mixtures.count > 1
+        return int(self.imitation.share * self.learner.batch_size) * able
 
     @property
     def random_updates(self) -> float:

@@ -9,6 +9,8 @@ CANDIDATES = 16  # only this many patches, those with the most foreground, are l
 WIDTH = 32
 EMPTY = 0.1  # the energy that a patch has without any foreground
 SHARPNESS = 4.0  # a position is read from the attention's peak, and not from between two sprites
+FAINT = 0.5  # the foreground that reads half as strong as the brightest
+REACH = 2  # pixels within which a peak is the highest
 
 
 class AttentiveInverse(nn.Module):
@@ -16,12 +18,13 @@ class AttentiveInverse(nn.Module):
 
     pixels: Tensor
     places: Tensor
+    stride = STRIDE
 
     def __init__(self, shape: tuple[int, int, int], actions: int) -> None:
         super().__init__()
         height, width, channels = self._shape = shape
         grid = torch.arange(height * width * channels).view(shape)
-        pixels = grid.unfold(0, PATCH, STRIDE).unfold(1, PATCH, STRIDE).flatten(2).flatten(0, 1)
+        pixels = grid.unfold(0, PATCH, self.stride).unfold(1, PATCH, self.stride).flatten(2).flatten(0, 1)
         self.register_buffer("pixels", pixels, persistent=False)  # [patches, P], indices into a flat picture
         places = torch.stack([pixels // (width * channels), pixels // channels % width], dim=-1)
         self.register_buffer("places", places.float(), persistent=False)  # [patches, P, 2], their rows and columns
@@ -63,3 +66,33 @@ class AttentiveInverse(nn.Module):
     def _salience(self, patches: Tensor, described: Tensor) -> Tensor:
         """Attention's logits [n, C, 1]. They start from the patches' energy, so no time goes on empty ones."""
         return self.attend(described) + (patches.square().sum(-1, keepdim=True) + EMPTY).log()
+
+
+class PeakInverse(AttentiveInverse):
+    """Finds an agent that is fainter than the other sprites, even a dot.
+
+    Each sprite gets one patch, centred on it, so that a few bright ones do not take every candidate. All then look
+    about as bright, and attention starts even.
+    """
+
+    stride = 1
+
+    def _candidates(self, foreground: Tensor) -> Tensor:
+        height, width, _ = self._shape
+        energy = foreground.square().unflatten(1, self._shape).sum(-1)
+        energy = energy[:, 1:] + energy[:, :-1]
+        energy = energy[:, :, 1:] + energy[:, :, :-1]  # of each 2x2 block
+        highest = F.pad(energy, (REACH,) * 4)
+        for _ in range(2 * REACH):  # several times faster on a CPU than max_pool2d
+            highest = torch.maximum(highest[:, 1:], highest[:, :-1])
+        for _ in range(2 * REACH):
+            highest = torch.maximum(highest[:, :, 1:], highest[:, :, :-1])
+        peaks = (energy * (energy == highest)).flatten(1).topk(CANDIDATES, sorted=False).indices
+        row, column = peaks // (width - 1) + 1 - PATCH // 2, peaks % (width - 1) + 1 - PATCH // 2
+        return row.clamp(0, height - PATCH) * (width - PATCH + 1) + column.clamp(0, width - PATCH)
+
+    def _patches(self, foreground: Tensor, chosen: Tensor) -> Tensor:
+        return 2 * F.softsign(super()._patches(foreground, chosen) / FAINT)
+
+    def _salience(self, patches: Tensor, described: Tensor) -> Tensor:
+        return self.attend(described)

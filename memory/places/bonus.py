@@ -17,7 +17,7 @@ from ...models.scenes import Scenes
 from ..bonus import Pause, Scorer, Transitions, inverse_figures, reads_only
 from ..ngu.bonus import ProductBonus, finite
 from ..ngu.episodic import Rings
-from .attention import AttentiveInverse
+from .attention import AttentiveInverse, PeakInverse
 from .control import Control, information
 from .counts import Visits
 from .pool import Pool
@@ -54,7 +54,7 @@ class PlacesBonus(ProductBonus):
         height, width, channels = self._shape = inputs.image_shape
         self._block = -(-height // s.image_size), -(-width // s.image_size)
         shape = height // self._block[0], width // self._block[1], channels
-        self.inverse = AttentiveInverse(shape, actions)
+        self.inverse = (PeakInverse if s.peaks else AttentiveInverse)(shape, actions)
         if not s.learn_embedding:
             self.inverse.describe.requires_grad_(False)
             self.inverse.attend.requires_grad_(False)
@@ -78,7 +78,7 @@ class PlacesBonus(ProductBonus):
         s = settings.bonus
         episodic = "setbacks neighbours memory_size max_episodic" * s.episodic
         lifelong = f"count_places max_multiplier {'width error_horizon' * (not s.count_places)}" * s.lifelong
-        yield reads_only(settings, f"episodic lifelong learn_embedding image_size {episodic} {lifelong}")
+        yield reads_only(settings, f"episodic lifelong learn_embedding peaks image_size {episodic} {lifelong}")
 
     def scorer(self, envs: int) -> Scorer:
         return PlacesScorer(self, envs)

@@ -1,0 +1,32 @@
+"""Cuts the detours out of a walk."""
+
+from collections import defaultdict
+
+import numpy as np
+
+CELL = 2  # pixels along the side of one place
+TOLERANCE = 8.0  # grey levels by which a pixel may differ and still be the same
+SAME_VIEW = 0.03  # the share of pixels that may differ: more than sprites make, and less than two streets of one scene
+RUN_UP = 2  # steps kept from before the agent leaves a place, since one step may not cross it
+
+
+def direct_steps(places: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+    """Which steps [n] of a walk are left if it goes on from the last time that it was at each place.
+
+    Args:
+        places: [n, 3], the agent's row, column and scene before each step.
+        pictures: [n, F], from 0 to 255. Two visits are to one place only if these agree too.
+    """
+    cells = [tuple(cell) for cell in (places // [CELL, CELL, 1]).tolist()]
+    visits = defaultdict(list)
+    for step, cell in enumerate(cells):
+        visits[cell].append(step)
+    kept, step = np.zeros(len(cells), bool), 0
+    while step < len(cells):
+        later = np.array([visit for visit in visits[cells[step]] if visit >= step])
+        alike = (np.abs(pictures[later] - pictures[step]) > TOLERANCE).mean(1) < SAME_VIEW
+        first = last = later[alike][-1]
+        while first > max(last - RUN_UP, step) and cells[first - 1] == cells[last]:
+            first -= 1
+        kept[first : last + 1], step = True, last + 1
+    return kept

@@ -1,0 +1,94 @@
+"""An actor's running episodes, from which it makes routes."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from ...memory.ngu.bonus import finite
+from ...memory.places.bonus import PlacesBonus
+from ...replay.routes import Archive, Route
+from ...replay.sequence import SequenceCodec
+from ..agent import Agent
+from .loops import direct_steps
+
+MAX_STEPS = 8192  # of an episode are followed, which bounds what an actor holds and what a route weighs
+LULL = 32  # steps after a reward before a route is sent, so that a stream of rewards does not send one each
+
+
+@dataclass
+class Trail:
+    """One episode. Steps count from the first trained row of `blobs[0]`, and `replay.period` of them to a blob."""
+
+    blobs: list[bytes] = field(default_factory=list)
+    paid: list[int] = field(default_factory=lambda: [0])  # the episode's first step, and that after each reward
+    score: float = 0.0
+    peak: float = 0.0
+    legs: int = 0  # the rewards that it took to reach the peak
+    unsent: bool = False
+    direct: list[np.ndarray] = field(default_factory=list)  # for each leg so far, which of its steps to imitate
+
+    def pay(self, step: int, reward: float) -> None:
+        self.score += reward
+        if reward > 0:
+            self.paid.append(step)
+            if self.score > self.peak:
+                self.peak, self.legs, self.unsent = self.score, len(self.paid) - 1, True
+
+
+class Trails:
+    """A leg leads from one positive reward to the next, and has its loops cut out by itself."""
+
+    def __init__(self, agent: Agent, envs: int) -> None:
+        assert isinstance(agent.bonus, PlacesBonus)
+        self._agent, self._bonus, self._settings = agent, agent.bonus, agent.settings.replay
+        self._codec = SequenceCodec(agent.settings, agent.spec)
+        self._trails = [Trail() for _ in range(envs)]
+        self._sent = Archive(agent.settings.imitation.routes)  # what this one would not keep, replay would not either
+
+    def follow(self, blobs: list[bytes], rows: np.ndarray) -> list[Route]:
+        """Take each environment's next sequence, with its `rows` [N, replay.rows]. Returns the routes that are new."""
+        period, routes = self._settings.period, []
+        arrivals = rows[:, self._settings.burn_in + 1 :][:, :period]
+        for env, (blob, arrived) in enumerate(zip(blobs, arrivals, strict=True)):
+            trail = self._trails[env]
+            offset = len(trail.blobs) * period
+            if followed := offset < MAX_STEPS:
+                trail.blobs.append(blob)
+            for t in np.flatnonzero(arrived["first"] | (arrived["reward"] != 0)).tolist():
+                if arrived["first"][t]:
+                    routes += self._send(trail)
+                    trail = self._trails[env] = Trail([blob], [t + 1])
+                    offset, followed = 0, True
+                elif followed:
+                    trail.pay(offset + t + 1, float(arrived["reward"][t]))
+            if not followed or offset + period - trail.paid[-1] >= LULL:
+                routes += self._send(trail)
+        return routes
+
+    def _send(self, trail: Trail) -> list[Route]:
+        unsent, trail.unsent = trail.unsent, False
+        start, end = trail.paid[0], trail.paid[trail.legs]
+        if not unsent or not self._sent.admits(trail.peak, end - start):
+            return []
+        for leg in pairwise(trail.paid[len(trail.direct) : trail.legs + 1]):
+            trail.direct.append(self._direct(trail.blobs, *leg))
+        period = self._settings.period
+        marks = np.pad(np.concatenate(trail.direct), (start, -end % period)).reshape(-1, period)
+        marked = np.flatnonzero(marks.any(1))
+        marks = np.pad(marks[marked], ((0, 0), (0, self._settings.length - period)))
+        route = Route(trail.peak, end - start, [trail.blobs[i] for i in marked], marks)
+        self._sent.add([route])
+        return [route]
+
+    @torch.inference_mode()
+    def _direct(self, blobs: list[bytes], start: int, end: int) -> np.ndarray:
+        """Which of these steps [end - start] are no detour."""
+        s, pictures, places = self._settings, [], []
+        for blob in blobs[start // s.period : -(-end // s.period)]:
+            frames = self._codec.open([blob])["observation"][0, s.burn_in :][: s.period]
+            pictures.append(self._agent.inputs(torch.as_tensor(frames, device=self._agent.device)))
+            places.append(self._bonus.see(pictures[-1]).place)
+        leg = slice(start % s.period, start % s.period + end - start)
+        return direct_steps(finite(torch.cat(places)[leg]), torch.cat(pictures)[leg].cpu().numpy())
