@@ -18,6 +18,11 @@ class Route:
     blobs: list[bytes]  # the sequences that hold a step to imitate
     marks: np.ndarray  # bool [len(blobs), replay.length]: those steps
 
+    @property
+    def origin(self) -> tuple[bytes, int]:
+        """Its first step, which tells its episode from every other."""
+        return self.blobs[0], int(self.marks[0].argmax())
+
 
 class Archive:
     """Holds at most `size` routes: the highest scores first, and among equals the quickest."""
@@ -37,7 +42,7 @@ class Archive:
     def add(self, routes: Iterable[Route]) -> None:
         """A route takes the place of one that it continues."""
         for new in routes:
-            held = [*(old for old in self.routes if old.blobs[0] != new.blobs[0]), new]
+            held = [*(old for old in self.routes if old.origin != new.origin), new]
             held.sort(key=lambda route: (-route.score, route.steps))
             self.routes = [route for route in held[: self._size] if route.score >= NEAR_BEST * held[0].score]
             self._pool = [pair for route in self.routes for pair in zip(route.blobs, route.marks, strict=True)]

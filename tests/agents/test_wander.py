@@ -36,6 +36,16 @@ def test_a_dull_stretch_brings_random_actions_until_something_happens(field, val
     assert shares == pytest.approx([0, 0, 0.25, 0.25, 0], abs=0.03)
 
 
+def test_the_handover_comes_early_only_in_an_episode_with_the_best_score_yet():
+    walk = EzGreedy(NoiseSettings(handover=4, frontier=1), 3, np.random.default_rng(0))
+    rows, handed = np.zeros(3, ROW), []
+    for reward in ([0, 0, 0], [0, 0, 0], [5, 3, 0], [0, 0, 0], [0, 0, 0], [0, 3, 0], [0, 0, 0], [0, 0, 0]):
+        rows["reward"] = reward
+        walk.notice(rows)
+        handed.append(np.flatnonzero(walk.handed_over).tolist())
+    assert handed == [[], [], [], [], [0, 2], [2], [2], [0, 1, 2]]
+
+
 def test_actors_play_at_random_until_the_learner_has_trained_on_the_warm_up():
     rig = Rig(tiny("noise.random_steps=144", "actor.refresh_steps=1"))  # (144 - 48) x 0.5 / 24 steps: two updates
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from ngu.agents.batch import Rows
 from ngu.agents.q_learning.loss import random_transitions
 from ngu.config.spec import EnvSpec
 from ngu.memory.bonus import Transitions
+from ngu.memory.places.attention import PeakInverse
 from ngu.memory.places.bonus import PlacesBonus, novelty
 from ngu.memory.places.setbacks import Setbacks
 from ngu.models.inputs import Inputs
@@ -41,10 +44,10 @@ def walk(random, count):
     return pairs, places, falls
 
 
-@pytest.fixture(scope="module")
-def bonus():
+@pytest.fixture(scope="module", params=["bonus.peaks=false", "bonus.peaks=true"])
+def bonus(request):
     torch.manual_seed(0)
-    settings = settings_for("Pong", "agent=agent57", "bonus.lifelong=false")
+    settings = settings_for("Pong", "agent=agent57", "bonus.lifelong=false", request.param)
     inputs, random = Inputs(EnvSpec((SIDE, SIDE, 1), 0, "uint8", 4), settings.network), np.random.default_rng(0)
     made = PlacesBonus(inputs, 4, settings)
     optimiser = torch.optim.Adam(made.parameters(), 5e-3)
@@ -74,6 +77,31 @@ def test_attention_finds_the_agent_and_not_a_brighter_sprite_and_the_width_is_it
     assert bonus.width.item() == pytest.approx(1, abs=0.35)
 
 
+def dot_among_monsters(random, count):
+    """Foregrounds before and after a step, [2, count, F], the actions, and where the dot stood."""
+    shown, each = np.zeros((2, count, 42, 42), np.float32), np.arange(count)
+    places, moves = random.integers(2, 38, (8, count, 2)), random.integers(4, size=(8, count))
+    for time in range(2):
+        dot, *monsters = places + time * MOVES[moves]
+        shown[time, each, *dot.T] = 0.5
+        for monster, offset in itertools.product(monsters, [(0, 0), (0, 1), (1, 0), (1, 1)]):
+            shown[time, each, *(monster + offset).T] = 3
+    return torch.from_numpy(shown).flatten(2), torch.tensor(moves[0]), places[0]
+
+
+def test_peaks_find_a_faint_dot_among_seven_bright_sprites():
+    torch.manual_seed(0)
+    inverse, random = PeakInverse((42, 42, 1), 4), np.random.default_rng(0)
+    optimiser = torch.optim.Adam(inverse.parameters(), 5e-3)
+    for _ in range(200):
+        shown, actions, places = dot_among_monsters(random, 64)
+        optimiser.zero_grad()
+        torch.nn.functional.nll_loss(inverse(*shown), actions).backward()
+        optimiser.step()
+    assert (np.linalg.norm(inverse.locate(shown[0]).numpy() - places, axis=1) < 1).mean() > 0.7
+
+
+@pytest.mark.parametrize("bonus", ["bonus.peaks=false"], indirect=True)  # whose places round to the very pixel
 def test_the_second_picture_has_the_agent_in_its_middle_wherever_it_stands(bonus):
     pairs, places, falls = walk(np.random.default_rng(2), 200)
     screen, centred = bonus.inputs.scale(pairs.before).view(200, 2, SIDE, SIDE).unbind(1)

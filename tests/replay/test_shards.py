@@ -1,10 +1,11 @@
 """The shards and their table, joined by plain calls in place of Ray's."""
 
 import asyncio
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import tiny
+from helpers import route, tiny
 
 from ngu.config.errors import NotFinite
 from ngu.replay.sequence import Parcel
@@ -180,3 +181,19 @@ def test_parcels_reach_the_table_together_without_being_asked_for_and_a_nan_neve
         assert (replay.entries, replay.held(), replay.table.stats().steps) == (1, 10, 60)
 
     asyncio.run(run())
+
+
+def test_routes_from_any_shard_are_sampled_as_from_one_table():
+    settings = tiny(*FREE, "agent=agent57", env="Breakout")
+    one, replay = Replay(settings, 0), Sharded(settings, 3)
+
+    async def draw():
+        for shard in range(3):
+            made = replace(parcel(4 * shard, [1, 2, 3, 4]), routes=[route(b"%d" % shard, 5, shard, 2)])
+            one.insert(made)
+            await replay.put(shard, made)
+        return await replay.samples()
+
+    samples = asyncio.run(draw())
+    assert [sample.blobs for sample in samples] == [one.sample().blobs for _ in samples]
+    assert {sample.blobs[-1][:2] for sample in samples} == {b"0 ", b"1 ", b"2 "}

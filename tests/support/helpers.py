@@ -11,6 +11,7 @@ from ngu.config.text import read_pairs
 from ngu.envs.make import probe
 from ngu.envs.names import is_atari
 from ngu.learner.learner import Learner
+from ngu.replay.routes import Route
 from ngu.replay.sequence import SequenceCodec
 from ngu.replay.service import Sample
 
@@ -47,6 +48,12 @@ def settings_for(env, *pairs):
 
 def tiny(*pairs, env="toys:Counter-v0"):
     return settings_for(env, *TINY, *pairs)
+
+
+def route(name, score, steps, sequences=1):
+    """For `tiny` settings. Each sequence spells the name and its number."""
+    marks = np.random.default_rng(list(name)).random((sequences, 6)) < 0.5
+    return Route(score, steps, [b"%s %d" % (name, i) for i in range(sequences)], marks)
 
 
 class Rig:

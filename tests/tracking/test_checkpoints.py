@@ -2,7 +2,7 @@ import errno
 
 import numpy as np
 import pytest
-from helpers import tiny
+from helpers import route, tiny
 
 from ngu.agents.messages import LearnerState, Weights
 from ngu.config.errors import BadInput, RunFailure
@@ -43,6 +43,16 @@ def test_replay_comes_back_whole_and_samples_alike(tmp_path, monkeypatch, sizes)
     for _ in range(10):
         ours, theirs = restored.sample(), run.replay.sample()
         assert (ours.ids.tolist(), ours.blobs) == (theirs.ids.tolist(), theirs.blobs)
+
+
+def test_routes_come_back_whole_and_in_order(tmp_path):
+    run = Run(tmp_path)
+    routes = [route(b"long", 10.5, 40, 3), route(b"a", 10, 7), route(b"b", 10, 7, 2)]
+    run.replay.insert(Parcel([b"x"], np.ones(1), routes))
+    run.save(1)
+    restored = Replay(SETTINGS, 5)
+    restored.restore(run.reopen().replay(), updates=0)
+    np.testing.assert_equal([*map(vars, restored.snapshot(0)[0].routes)], [*map(vars, routes)])
 
 
 def test_a_save_adds_only_new_sequences_and_prunes_the_old(tmp_path):
