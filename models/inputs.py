@@ -25,7 +25,7 @@ class Inputs(nn.Module):
 
     centre: Tensor
     gain: Tensor
-    locate: Callable[[Tensor], Tensor] | None = None  # foregrounds [n, F] to the agent's rows and columns [n, 2]
+    locate: Callable[[Tensor, Tensor], Tensor] | None = None  # foregrounds [n, F] and scenes [n] to places [n, 2]
 
     def __init__(self, spec: EnvSpec, settings: NetworkSettings) -> None:
         super().__init__()
@@ -90,12 +90,14 @@ class Inputs(nn.Module):
         """
         if self.scenes is None or not self._foreground:
             return self.whiten(features) if self._whiten_all else features / BYTE
-        foreground = self.scenes.foreground(features, self.scenes.nearest(features))
+        scene = self.scenes.nearest(features)
+        foreground = self.scenes.foreground(features, scene)
         scaled = foreground.clamp(-CLIP, CLIP).add_(self.whiten(features), alpha=SCENERY)
         if self.locate is None or self.image_shape is None:
             return scaled
         images = scaled.flatten(0, -2).unflatten(1, self.image_shape)
-        return torch.cat([scaled, centred(images, self.locate(foreground.flatten(0, -2))).reshape(scaled.shape)], -1)
+        places = self.locate(foreground.flatten(0, -2), scene.flatten())
+        return torch.cat([scaled, centred(images, places).reshape(scaled.shape)], -1)
 
     def update(self, features: Tensor) -> None:
         """Fold [n, F] features into the statistics."""

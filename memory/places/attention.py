@@ -11,6 +11,8 @@ EMPTY = 0.1  # the energy that a patch has without any foreground
 SHARPNESS = 4.0  # a position is read from the attention's peak, and not from between two sprites
 FAINT = 0.5  # the foreground that reads half as strong as the brightest
 REACH = 2  # pixels within which a peak is the highest
+EVEN_SHARE = 0.3  # of the trust goes to all guesses alike, so that an overlooked sprite can still be found
+SCENE_GAIN = 3.0  # a scene's own attention learns this much faster than the shared
 
 
 class AttentiveInverse(nn.Module):
@@ -32,8 +34,8 @@ class AttentiveInverse(nn.Module):
         self.attend = nn.Sequential(nn.Linear(WIDTH, WIDTH // 2), nn.LeakyReLU(), nn.Linear(WIDTH // 2, 1))
         self.guess = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.LeakyReLU(), nn.Linear(WIDTH, actions))
 
-    def forward(self, before: Tensor, after: Tensor) -> Tensor:
-        """Log-probabilities [n, actions] for the action between foregrounds, each [n, F].
+    def forward(self, before: Tensor, after: Tensor, scene: Tensor | None = None) -> Tensor:
+        """Log-probabilities [n, actions] for the action between foregrounds, each [n, F], in `after`'s scenes [n].
 
         The guesses are mixed as probabilities. Mixed as logits, they could grow to make up for vague attention.
         """
@@ -41,14 +43,14 @@ class AttentiveInverse(nn.Module):
         patches = self._patches(after, chosen)
         then, now = self.describe(self._patches(before, chosen)), self.describe(patches)
         guesses = self.guess(torch.cat([now - then, now], dim=-1)).log_softmax(-1)
-        return (self._salience(patches, now).log_softmax(1) + guesses).logsumexp(1)
+        return (self._trust(self._salience(patches, now, scene)) + guesses).logsumexp(1)
 
     @torch.no_grad()
-    def locate(self, foreground: Tensor) -> Tensor:
+    def locate(self, foreground: Tensor, scene: Tensor | None = None) -> Tensor:
         """The row and column [n, 2] of the attended sprite's centre, in pixels, for foregrounds [n, F]."""
         chosen = self._candidates(foreground)
         patches = self._patches(foreground, chosen)
-        attention = (SHARPNESS * self._salience(patches, self.describe(patches))).softmax(1)
+        attention = (SHARPNESS * self._salience(patches, self.describe(patches), scene)).softmax(1)
         mass = attention * (patches.square() + 1e-6)
         corners = (mass.sum(2, keepdim=True) * F.embedding(chosen, self.places[:, 0])).sum(1)
         return (corners + mass.sum(1) @ self.places[0]) / mass.sum((1, 2))[:, None]  # the first patch's corner is 0, 0
@@ -63,19 +65,28 @@ class AttentiveInverse(nn.Module):
         """[n, C, P]."""
         return foreground.gather(1, F.embedding(chosen, self.pixels).flatten(1)).unflatten(1, (chosen.shape[1], -1))
 
-    def _salience(self, patches: Tensor, described: Tensor) -> Tensor:
+    def _salience(self, patches: Tensor, described: Tensor, scene: Tensor | None) -> Tensor:
         """Attention's logits [n, C, 1]. They start from the patches' energy, so no time goes on empty ones."""
         return self.attend(described) + (patches.square().sum(-1, keepdim=True) + EMPTY).log()
+
+    def _trust(self, salience: Tensor) -> Tensor:
+        """The logarithm of each guess's share, [n, C, 1]."""
+        return salience.log_softmax(1)
 
 
 class PeakInverse(AttentiveInverse):
     """Finds an agent that is fainter than the other sprites, even a dot.
 
     Each sprite gets one patch, centred on it, so that a few bright ones do not take every candidate. All then look
-    about as bright, and attention starts even.
+    about as bright, and attention starts even. Each scene adds to it in a way of its own, for the agent of one may look
+    like the enemy of another.
     """
 
     stride = 1
+
+    def __init__(self, shape: tuple[int, int, int], actions: int, scenes: int) -> None:
+        super().__init__(shape, actions)
+        self.by_scene = nn.Parameter(torch.zeros(scenes, WIDTH))
 
     def _candidates(self, foreground: Tensor) -> Tensor:
         height, width, _ = self._shape
@@ -94,5 +105,9 @@ class PeakInverse(AttentiveInverse):
     def _patches(self, foreground: Tensor, chosen: Tensor) -> Tensor:
         return 2 * F.softsign(super()._patches(foreground, chosen) / FAINT)
 
-    def _salience(self, patches: Tensor, described: Tensor) -> Tensor:
-        return self.attend(described)
+    def _salience(self, patches: Tensor, described: Tensor, scene: Tensor | None) -> Tensor:
+        own = 0 if scene is None else described @ F.embedding(scene, self.by_scene)[..., None]
+        return self.attend(described) + SCENE_GAIN * own
+
+    def _trust(self, salience: Tensor) -> Tensor:
+        return (salience.softmax(1) * (1 - EVEN_SHARE) + EVEN_SHARE / CANDIDATES).log()

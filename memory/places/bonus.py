@@ -24,6 +24,7 @@ from .pool import Pool
 from .setbacks import Setbacks
 
 MIN_PAIRS = 128  # random transitions are saved up until there are enough for a steady step
+RARE_PAIRS = 2  # a scene with only this many of them counts half
 STEP_QUANTILE = 0.75  # of the distance that a random step covers: the kernel's width
 MIN_WIDTH = 0.5  # pixels
 CONTROL_QUANTILE = 0.8  # of the information in a random step: what counts as full control
@@ -54,10 +55,11 @@ class PlacesBonus(ProductBonus):
         height, width, channels = self._shape = inputs.image_shape
         self._block = -(-height // s.image_size), -(-width // s.image_size)
         shape = height // self._block[0], width // self._block[1], channels
-        self.inverse = (PeakInverse if s.peaks else AttentiveInverse)(shape, actions)
+        self.inverse = (
+            PeakInverse(shape, actions, settings.network.scenes) if s.peaks else AttentiveInverse(shape, actions)
+        )
         if not s.learn_embedding:
-            self.inverse.describe.requires_grad_(False)
-            self.inverse.attend.requires_grad_(False)
+            self.inverse.requires_grad_(False).guess.requires_grad_(True)
         self.control = Control(shape, actions) if s.has_setbacks else None
         self.rnd = RND(inputs, settings) if s.lifelong and not s.count_places else None
         self.visits = Visits(settings.network.scenes, *shape[:2]) if s.lifelong and s.count_places else None
@@ -86,13 +88,14 @@ class PlacesBonus(ProductBonus):
     def see(self, features: Tensor, *, mark_unknown: bool = True) -> Sight:
         scene = self.scenes.nearest(features)
         foreground = self._shrink(self.scenes.foreground(features, scene))
+        place = self.inverse.locate(foreground, scene)
         if mark_unknown:
             scene = scene.where(self.scenes.fits(features, scene), -1 - scene)
-        return Sight(foreground, torch.column_stack([self.inverse.locate(foreground), scene]))
+        return Sight(foreground, torch.column_stack([place, scene]))
 
-    def locate(self, foreground: Tensor) -> Tensor:
-        """The agent's row and column [n, 2] in the network's own foregrounds [n, F]."""
-        place = self.inverse.locate(self._shrink(foreground)).unbind(1)
+    def locate(self, foreground: Tensor, scene: Tensor | None = None) -> Tensor:
+        """The agent's row and column [n, 2] in the network's own foregrounds [n, F] of scenes [n]."""
+        place = self.inverse.locate(self._shrink(foreground), scene).unbind(1)
         return torch.stack([(along + 0.5) * block - 0.5 for along, block in zip(place, self._block, strict=True)], 1)
 
     def _shrink(self, foreground: Tensor) -> Tensor:
@@ -115,8 +118,12 @@ class PlacesBonus(ProductBonus):
         before, after = self.see(pairs.before, mark_unknown=False), self.see(pairs.after, mark_unknown=False)
         steps = (after.place - before.place)[:, :2].norm(dim=1)
         _follow(self.width, steps, pairs.valid & due, STEP_QUANTILE, MIN_WIDTH)
-        figures = inverse_figures(self.inverse(before.foreground, after.foreground), pairs)
+        scene = after.place[:, 2].long()
+        guesses = self.inverse(before.foreground, after.foreground, scene)
+        figures = inverse_figures(guesses, pairs)
         loss, fresh = figures["inverse_loss"], fresh & pairs.valid
+        if self.settings.peaks:
+            loss = F.nll_loss(guesses, pairs.action, reduction="none") @ even_shares(scene, pairs.valid)
         if self.control is not None and len(rows := rows_with(fresh)):
             guesses = self.control(before.foreground[rows], after.foreground[rows], before.place[rows, :2])
             shares = pairs._replace(valid=fresh[rows]).shares
@@ -133,6 +140,12 @@ class PlacesBonus(ProductBonus):
         networks = filter(None, (self.inverse, self.control))
         weights = [weight for network in networks for weight in network.parameters() if weight.requires_grad]
         return None if self.width.is_cpu else Pause(weights, self._pool.waiting)
+
+
+def even_shares(scene: Tensor, valid: Tensor) -> Tensor:
+    """Weights [n] that sum to 1 over the `valid` [n], under which a rare scene counts almost as much as a common."""
+    weights = valid / (((scene[:, None] == scene) & valid).sum(1) + RARE_PAIRS)
+    return weights / weights.sum().clamp(min=1e-6)
 
 
 def _follow(scale: Tensor, values: Tensor, counted: Tensor, quantile: float, floor: float) -> None:

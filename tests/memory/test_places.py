@@ -91,7 +91,7 @@ def dot_among_monsters(random, count):
 
 def test_peaks_find_a_faint_dot_among_seven_bright_sprites():
     torch.manual_seed(0)
-    inverse, random = PeakInverse((42, 42, 1), 4), np.random.default_rng(0)
+    inverse, random = PeakInverse((42, 42, 1), 4, 1), np.random.default_rng(0)
     optimiser = torch.optim.Adam(inverse.parameters(), 5e-3)
     for _ in range(200):
         shown, actions, places = dot_among_monsters(random, 64)
