@@ -61,7 +61,8 @@ def _shared(s: Settings) -> Iterator[Unread]:
     if not s.imitation.share:
         yield Unread("imitation.routes imitation.weight", "imitation.share is 0")
     elif not s.imitated_sequences:
-        yield Unread("imitation.*", "that needs the places bonus, mixtures.train_all and a sequence of each batch")
+        needs = "q-learning, the places bonus, several mixtures with train_all, and a whole sequence of each batch"
+        yield Unread("imitation.*", f"that needs {needs}")
     if s.network.encoder != "convolutions":
         alone = "" if s.bonus.enabled else "network.convolutions network.grid_convolutions"
         yield Unread(

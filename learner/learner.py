@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..agents.agent import Agent, dump_tensors, load_parts
 from ..agents.batch import Batch
+from ..agents.imitation.loss import marks_of
 from ..agents.messages import Gradients, LearnerReport, LearnerState, Weights
 from ..config.device import choose_device, gpu_memory_explained
 from ..config.errors import NotFinite
@@ -34,7 +35,7 @@ class Learner:
         self.device = torch.device(self.chosen.type)
         self.updates = 0
         self._settings = settings.learner
-        self._marked_steps = settings.replay.length * bool(settings.imitated_sequences)
+        self._marks = partial(marks_of, settings, self.device)
         self._codec = SequenceCodec(settings, spec)
         self._memory_explained = partial(gpu_memory_explained, settings)
         with self._memory_explained():
@@ -77,16 +78,13 @@ class Learner:
     def open(self, sample: Sample) -> Batch:
         """Decompress a sample onto the device. One other thread may call this while `update` runs."""
         with self._memory_explained():
-            batch = self._open_plainly(sample) if self._staging is None else self._staging.open(sample)
-            if not self._marked_steps:
-                return batch
-            return replace(batch, marks=torch.as_tensor(sample.marked(self._marked_steps), device=self.device))
+            return self._open_plainly(sample) if self._staging is None else self._staging.open(sample)
 
     def _open_plainly(self, sample: Sample) -> Batch:
         batch, size = Batch.of(self._codec.open(sample.blobs), sample.weights, self.device), len(sample.blobs)
         parts = (sample.fresh[start : start + size] for start in range(0, len(sample.fresh), size))
         fresh = tuple(Batch.of(self._codec.open(part), np.ones(len(part), np.float32), self.device) for part in parts)
-        return replace(batch, fresh=fresh)
+        return replace(batch, fresh=fresh, marks=self._marks(sample))
 
     def update(self, batch: Batch, meanwhile: Callable[[], object] = lambda: None) -> np.ndarray:
         """Take one step. Returns the sequences' new priorities, [B]. `meanwhile` is called while a GPU computes."""

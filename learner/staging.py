@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 
 from ..agents.batch import Batch, Rows
+from ..agents.imitation.loss import marks_of
 from ..config.settings import Settings
 from ..config.spec import EnvSpec
 from ..replay.sequence import SequenceCodec
@@ -18,6 +19,7 @@ class Staging:
 
     def __init__(self, settings: Settings, spec: EnvSpec, device: torch.device) -> None:
         self._codecs = [SequenceCodec(settings, spec) for _ in range(DECODERS)]
+        self._settings = settings
         self._pool = ThreadPoolExecutor(DECODERS, "decode")
         self._device, self._dtype = device, getattr(torch, spec.dtype)
         self._stream = torch.cuda.Stream(device) if device.type != "cpu" else None
@@ -40,6 +42,7 @@ class Staging:
                 Rows.of(records["rows"].T, device),
                 torch.as_tensor(records["state"], device=device).float(),
                 torch.tensor(sample.weights, device=device),
+                marks=marks_of(self._settings, device, sample),
             )
         if self._stream is not None:
             self._stream.synchronize()

@@ -1,3 +1,3 @@
-"""Sequences, priorities and the rate limiter."""
+"""Sequences, priorities, the rate limiter and the best episodes."""
 
 from ..config import legacy as legacy

@@ -27,10 +27,6 @@ class Sample:
     fresh: list[bytes] = field(default_factory=list)  # where the learner must see every sequence once: the next ones
     marks: list[np.ndarray] = field(default_factory=list)  # [replay.length] for each of the last blobs, from routes
 
-    def marked(self, length: int) -> np.ndarray:
-        """The steps to imitate, bool [length, B]."""
-        return np.stack([*np.zeros((len(self.blobs) - len(self.marks), length), bool), *self.marks], axis=1)
-
 
 @dataclass(frozen=True)
 class Segment:

@@ -7,6 +7,7 @@ import numpy as np
 CELL = 2  # pixels along the side of one place
 TOLERANCE = 8.0  # grey levels by which a pixel may differ and still be the same
 SAME_VIEW = 0.03  # the share of pixels that may differ: more than sprites make, and less than two streets of one scene
+COMPARED = 64  # of a place's last visits, which bounds the work where the view scrolls past one place
 RUN_UP = 2  # steps kept from before the agent leaves a place, since one step may not cross it
 
 
@@ -23,7 +24,7 @@ def direct_steps(places: np.ndarray, pictures: np.ndarray) -> np.ndarray:
         visits[cell].append(step)
     kept, step = np.zeros(len(cells), bool), 0
     while step < len(cells):
-        later = np.array([visit for visit in visits[cells[step]] if visit >= step])
+        later = np.array([step, *(visit for visit in visits[cells[step]][-COMPARED:] if visit > step)])
         alike = (np.abs(pictures[later] - pictures[step]) > TOLERANCE).mean(1) < SAME_VIEW
         first = last = later[alike][-1]
         while first > max(last - RUN_UP, step) and cells[first - 1] == cells[last]:

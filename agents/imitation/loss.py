@@ -2,10 +2,22 @@
 
 from dataclasses import replace
 
+import numpy as np
+import torch
 from torch import Tensor
 
+from ...config.settings import Settings
+from ...replay.service import Sample
 from ..batch import Batch
 from ..returns import select
+
+
+def marks_of(settings: Settings, device: torch.device, sample: Sample) -> Tensor | None:
+    """The steps to imitate, bool [replay.length, B]. None if the agent does not imitate."""
+    if not settings.imitated_sequences:
+        return None
+    unmarked = np.zeros((len(sample.blobs) - len(sample.marks), settings.replay.length), bool)
+    return torch.as_tensor(np.stack([*unmarked, *sample.marks], axis=1), device=device)
 
 
 def with_other_states(batch: Batch) -> Batch:

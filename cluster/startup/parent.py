@@ -133,6 +133,11 @@ def inherit(parent: Path, which: int | str, settings: Settings, probed: Probe, t
         tell(
             f"The parent's values are on another scale. To keep it, begin again with --set learner.reward_log={log:g}."
         )
+    if (peaks := theirs.bonus.peaks) != settings.bonus.peaks and theirs.bonus.kind == settings.bonus.kind == "places":
+        flag = f"--set bonus.peaks={str(peaks).lower()}"
+        tell(
+            f"The parent finds the agent in another way, so that is learned again. To keep it, begin again with {flag}."
+        )
     record = {"run": str(parent.resolve()), "given": str(parent), "env": theirs.env, "checkpoint": picked}
     record |= {"frames": saved.progress.frames, "loaded": loaded, "new": new}
     return Inheritance(record, blob, saved.progress.bonus_statistics if same_task else {})

@@ -11,6 +11,7 @@ EMPTY = 0.1  # the energy that a patch has without any foreground
 SHARPNESS = 4.0  # a position is read from the attention's peak, and not from between two sprites
 FAINT = 0.5  # the foreground that reads half as strong as the brightest
 REACH = 2  # pixels within which a peak is the highest
+TIE = 1e-12  # of energy
 EVEN_SHARE = 0.3  # of the trust goes to all guesses alike, so that an overlooked sprite can still be found
 SCENE_GAIN = 3.0  # a scene's own attention learns this much faster than the shared
 
@@ -98,7 +99,9 @@ class PeakInverse(AttentiveInverse):
             highest = torch.maximum(highest[:, 1:], highest[:, :-1])
         for _ in range(2 * REACH):
             highest = torch.maximum(highest[:, :, 1:], highest[:, :, :-1])
-        peaks = (energy * (energy == highest)).flatten(1).topk(CANDIDATES, sorted=False).indices
+        heights = (energy * (energy == highest)).flatten(1)
+        order = torch.arange(heights.shape[1], device=heights.device)  # settles ties alike on every device
+        peaks = (heights - TIE * order).topk(CANDIDATES, sorted=False).indices
         row, column = peaks // (width - 1) + 1 - PATCH // 2, peaks % (width - 1) + 1 - PATCH // 2
         return row.clamp(0, height - PATCH) * (width - PATCH + 1) + column.clamp(0, width - PATCH)
 

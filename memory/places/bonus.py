@@ -105,9 +105,11 @@ class PlacesBonus(ProductBonus):
         return F.avg_pool2d(images, self._block).permute(0, 2, 3, 1).flatten(1)
 
     def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
+        live = (self.scenes.frames > 0) & (self.scenes.age > 0)  # a slot's new scene starts from 0
+        if isinstance(self.inverse, PeakInverse):
+            self.inverse.by_scene.data.mul_(live[:, None])
         if self.visits is not None:
             before, after = self.see(torch.cat([transitions.before, transitions.after])).place.chunk(2)
-            live = (self.scenes.frames > 0) & (self.scenes.age > 0)  # a slot's new scene starts from 0
             self.visits.update(before, after, live, transitions.valid)
         return super().loss(transitions)
 

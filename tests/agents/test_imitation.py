@@ -54,6 +54,10 @@ def test_what_is_left_of_a_random_walk_is_a_path_with_the_same_ends(seed):
     assert len(set(visited)) == len(visited)
 
 
+def test_a_view_that_scrolls_past_one_place_keeps_every_step():
+    assert kept([0] * 300, pictures=np.random.default_rng(0).integers(256, size=(300, 20))) == list(range(300))
+
+
 def routes_of(episodes, *pairs):
     """An episode is the columns where the agent stands, with a reward beside those that pay.
 

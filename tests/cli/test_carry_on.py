@@ -165,3 +165,10 @@ def test_a_new_pace_counts_from_the_change_on(train, pair, steps_per_update):
     shutil.rmtree(max(Path("run").glob("checkpoints/*")))  # as if killed before its save
     train("run", 500)
     assert read("run/status.json")["updates"] - before == pytest.approx(200 / steps_per_update, rel=0.15, abs=1)
+
+
+def test_a_child_hears_that_its_parents_attention_is_of_another_kind(ngu):
+    small = ["Pong", "--serial", "--frames", 8, *sets(*TINY, "actor.envs=1", "evaluator.share=0")]
+    assert ngu("train", *small, "--run-dir", "parent").status == 0
+    child = ngu("train", *small, "--run-dir", "child", "--init-from", "parent", *sets("bonus.peaks=true"))
+    assert "--set bonus.peaks=false" in child.out

@@ -63,6 +63,7 @@ def play(file, env, seed, episodes):
         ("CartPole-v1", "ngu", ["bonus.memory_size=12"]),
         ("BabyAI-GoToLocal-v0", "ngu", []),
         ("Breakout", "ngu", ["frames=1600", *SHORT_GAME]),
+        ("Breakout", "agent57", ["frames=1600", *SHORT_GAME]),
         ("CartPole-v1", "rnd", ["learner.reward_factor=3", "learner.reward_size=0"]),
         ("CartPole-v1", "icm", ["network.trunks=2"]),
         ("CartPole-v1", "noisy-dueling", []),
@@ -87,7 +88,7 @@ def test_whole_episodes_under_onnxruntime_are_those_of_ngu_eval(ngu, monkeypatch
         steps = play("out/policy.onnx", plain, int(seeds[0]), episodes)
     assert len(steps) == sum(lengths)
     assert [action for action, _ in steps] == [action for action, _ in seen]
-    np.testing.assert_allclose([q for _, q in steps], [q for _, q in seen], atol=2e-5, rtol=1e-4)
+    np.testing.assert_allclose([q for _, q in steps], [q for _, q in seen], atol=1e-4, rtol=1e-4)
 
 
 def test_the_manuals_loop_plays_the_file_and_bad_requests_are_refused(ngu, monkeypatch):

@@ -37,7 +37,9 @@ def train(learner, made):
     if isinstance(made, Gradients):
         return learner.apply(made).version
     count, fresh = len(made.blobs), made.blobs * learner.agent.algorithm.sees_every_sequence
-    return learner.update(learner.open(Sample(np.arange(count), np.ones(count, np.float32), made.blobs, fresh)))
+    marks = [np.arange(6) % 3 == learner.updates % 3] * learner.agent.settings.imitated_sequences
+    sample = Sample(np.arange(count), np.ones(count, np.float32), made.blobs, fresh, marks)
+    return learner.update(learner.open(sample))
 
 
 def assert_same(learner, other):

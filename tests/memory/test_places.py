@@ -10,7 +10,7 @@ from ngu.agents.q_learning.loss import random_transitions
 from ngu.config.spec import EnvSpec
 from ngu.memory.bonus import Transitions
 from ngu.memory.places.attention import PeakInverse
-from ngu.memory.places.bonus import PlacesBonus, novelty
+from ngu.memory.places.bonus import PlacesBonus, even_shares, novelty
 from ngu.memory.places.setbacks import Setbacks
 from ngu.models.inputs import Inputs
 from ngu.replay.sequence import ROW
@@ -127,6 +127,7 @@ def test_a_revisit_pays_little_until_a_reward_or_another_scene(bonus):
     assert min(play(bonus, [picture(place, room=int(step >= 13)) for step, place in enumerate(path)])[13:]) > 0.5
 
 
+@pytest.mark.parametrize("bonus", ["bonus.peaks=false"], indirect=True)  # peaks lose a sprite that never obeys
 def test_a_fall_and_a_return_to_the_start_is_a_setback_after_which_all_is_new(bonus):
     walked = [picture((5, column)) for column in range(5, 12)]
     fall = [picture((row, 11), FALLING) for row in range(5, 14)]
@@ -144,6 +145,53 @@ def test_a_setback_needs_helplessness_a_leap_and_the_same_scene(helpless, after,
     for control in [0] * 9 + [1] + [0] * helpless:
         assert not setbacks.step(still, still, np.array([control]), 1)
     assert setbacks.step(still, np.array([after]), np.ones(1), 1).tolist() == [expected]
+
+
+def test_a_rare_scene_counts_almost_as_much_as_a_common_one():
+    scene, valid = torch.tensor([0] * 18 + [5, 5, 5]), torch.arange(21) < 20
+    shares = even_shares(scene, valid)
+    assert [shares[:18].sum(), shares[18:20].sum(), shares[20]] == pytest.approx([0.9 / 1.4, 0.5 / 1.4, 0])
+
+
+def test_the_agent_of_one_scene_may_be_the_enemy_of_another():
+    """The dot follows the actions in scene 0, and the block in scene 1."""
+    torch.manual_seed(0)
+    inverse, random = PeakInverse((18, 18, 1), 4, 2), np.random.default_rng(0)
+    optimiser, each = torch.optim.Adam(inverse.parameters(), 5e-3), np.arange(64)
+    scene = torch.arange(64) % 2
+    for _ in range(200):
+        places, moves = random.integers(2, 14, (2, 64, 2)), random.integers(4, size=(2, 64))
+        shown = np.zeros((2, 64, 18, 18), np.float32)
+        for time in range(2):
+            dot, block = places + time * MOVES[moves]
+            shown[time, each, *dot.T] = 0.5
+            for offset in (0, 0), (0, 1), (1, 0), (1, 1):
+                shown[time, each, *(block + offset).T] = 3
+        shown = torch.from_numpy(shown).flatten(2)
+        optimiser.zero_grad()
+        torch.nn.functional.nll_loss(inverse(*shown, scene), torch.tensor(moves[scene, each])).backward()
+        optimiser.step()
+    found = np.linalg.norm(inverse.locate(shown[0], scene).numpy() - places[scene, each], axis=1) < 1
+    apart = abs(places[0] - places[1]).max(1) > 4  # or the block's peak hides the dot's
+    assert found[apart].mean() > 0.9
+
+
+def test_where_peaks_are_few_the_other_patches_are_the_first_empty_ones():
+    foreground = torch.zeros(1, 42, 42)
+    foreground[0, 20:22, 30:32] = 3
+    corners = sorted(PeakInverse((42, 42, 1), 4, 1)._candidates(foreground.flatten(1))[0].tolist())
+    assert corners == [0, 0, *range(13), 18 * 37 + 28]
+
+
+def test_a_scenes_own_attention_goes_with_it():
+    settings = settings_for("Pong", "agent=agent57", "network.scenes=2")
+    made = PlacesBonus(Inputs(EnvSpec((SIDE, SIDE, 1), 0, "uint8", 4), settings.network), 4, settings)
+    pairs = walk(np.random.default_rng(0), 1)[0]
+    for _ in range(2):
+        made.inputs.update(pairs.before)
+    made.inverse.by_scene.data.fill_(1)
+    made.loss(pairs)
+    assert made.inverse.by_scene.mean(1).tolist() == [1, 0]
 
 
 def test_the_kernel():
