@@ -88,7 +88,8 @@ def test_whole_episodes_under_onnxruntime_are_those_of_ngu_eval(ngu, monkeypatch
         steps = play("out/policy.onnx", plain, int(seeds[0]), episodes)
     assert len(steps) == sum(lengths)
     assert [action for action, _ in steps] == [action for action, _ in seen]
-    np.testing.assert_allclose([q for _, q in steps], [q for _, q in seen], atol=1e-4, rtol=1e-4)
+    atol = 1e-4 if (env, agent) == ("Breakout", "agent57") else 2e-5
+    np.testing.assert_allclose([q for _, q in steps], [q for _, q in seen], atol=atol, rtol=1e-4)
 
 
 def test_the_manuals_loop_plays_the_file_and_bad_requests_are_refused(ngu, monkeypatch):
