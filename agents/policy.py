@@ -33,7 +33,7 @@ class Behaviour:
 
     @classmethod
     def exploring(cls, settings: Settings) -> "Behaviour":
-        epsilons = np.array([settings.noise.epsilon]) if settings.noise.enabled else epsilon_ladder()
+        epsilons = epsilon_ladder() if settings.noise.on_ladder else np.array([settings.noise.epsilon])
         extra = settings.noise.extra_epsilon * settings.noise.enabled
         return cls(
             np.arange(settings.mixtures.count), epsilons, True, extra, samples=True, wanders=settings.noise.wanders

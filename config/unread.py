@@ -38,8 +38,12 @@ def unread(settings: Settings, keys: Collection[str], *, atari: bool = False) ->
 def _shared(s: Settings) -> Iterator[Unread]:
     for name in own_sections().keys() - s.algorithm.sections.keys():
         yield Unread(f"{name}.*", "that section belongs to another algorithm")
-    if not s.noise.enabled:
-        yield Unread("noise.kind noise.layers noise.epsilon noise.extra_epsilon", "noise.enabled is false")
+    if s.noise.enabled:
+        yield Unread("noise.ladder", "noise.enabled is true")
+    else:
+        yield Unread("noise.kind noise.layers noise.extra_epsilon", "noise.enabled is false")
+    if s.noise.on_ladder:
+        yield Unread("noise.epsilon", "noise.enabled is false and noise.ladder true")
     if not s.bonus.enabled:
         yield Unread("bonus.* mixtures.beta* mixtures.split_values mixtures.gamma_bonus", "it has no bonus")
     if s.mixtures.count == 1:

@@ -38,12 +38,14 @@ class DictionarySettings(Section):
     """How far a value that was read moves along the mean of its readers' errors."""
     key_rate: Probability = 1e-4
     """The root mean square of a step of the keys that were read."""
+    leave_out: bool = False
+    """A replayed step is predicted without its state's own entry, which holds the answer."""
 
 
 class EpisodicControl(Algorithm):
     preset = "agents.toml"
     sections = {"dictionary": DictionarySettings}
-    changeable = "dictionary.write_rate", "dictionary.value_rate", "dictionary.key_rate"
+    changeable = "dictionary.write_rate", "dictionary.value_rate", "dictionary.key_rate", "dictionary.leave_out"
     sees_every_sequence = sends_targets = True
 
     def outputs(self, actions: int) -> int:

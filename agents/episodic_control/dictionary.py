@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 from .algorithm import DictionarySettings
 
+LEFT_OUT = 1e-9  # of its weight is left to an entry that is left out, as it may be the only one
+
 
 def nearest(queries: Tensor, entries: Tensor, k: int) -> Tensor:
     """The rows [n, k] of entries [m >= k, D] that lie nearest to each of queries [n, D], the nearest first."""
@@ -42,8 +44,11 @@ class Dictionary(nn.Module):
         self.register_buffer("states", torch.zeros(settings.capacity, dtype=torch.int64))
         self.register_buffer("used", torch.zeros(settings.capacity, dtype=torch.int64))  # when; larger is later
 
-    def forward(self, queries: Tensor, *, note_use: bool = False) -> Tensor:
-        """The value [n] of queries [n, D], or 0 while there is none. Keys and values get sparse gradients."""
+    def forward(self, queries: Tensor, without: Tensor | None = None, *, note_use: bool = False) -> Tensor:
+        """The value [n] of queries [n, D], or 0 while there is none. Keys and values get sparse gradients.
+
+        `without` [n] names for each query a state whose entry is left out.
+        """
         if not self.size or not len(queries):
             return queries.sum(-1) * 0
         rows = nearest(queries.detach(), self.keys.detach()[: self.size], min(self._settings.neighbours, self.size))
@@ -51,6 +56,8 @@ class Dictionary(nn.Module):
             self._note_use(rows)
         distances = (F.embedding(rows, self.keys, sparse=True) - queries[:, None]).square().sum(-1)
         kernel = (distances + self._settings.kernel_delta).reciprocal()
+        if without is not None:
+            kernel = kernel.where(self.states[rows] != without[:, None], kernel * LEFT_OUT)
         return (kernel * F.embedding(rows, self.values, sparse=True)[..., 0]).sum(-1) / kernel.sum(-1)
 
     @torch.no_grad()
@@ -114,11 +121,13 @@ class Dictionaries(nn.ModuleList):
         """Q-values [n, A] for keys [n, D]."""
         return torch.stack([dictionary(keys.cpu()) for dictionary in self._all], dim=-1).to(keys.device)
 
-    def read(self, keys: Tensor, action: Tensor) -> Tensor:
+    def read(self, keys: Tensor, action: Tensor, without: Tensor | None = None) -> Tensor:
         """The Q-values [n] of one action [n] for each of keys [n, D]. This counts as a use of their neighbours."""
         q = keys.new_zeros(len(keys))
         for index, dictionary in enumerate(self._all):
-            q[action == index] = dictionary(keys[action == index].cpu(), note_use=True).to(keys.device)
+            taken = action == index
+            states = None if without is None else without[taken].cpu()
+            q[taken] = dictionary(keys[taken].cpu(), states, note_use=True).to(keys.device)
         return q
 
     def write(self, states: Tensor, keys: Tensor, action: Tensor, targets: Tensor) -> None:

@@ -38,7 +38,8 @@ class DictionaryLoss(Loss):
             for fresh in batch.fresh:
                 dictionaries.write(self._states(fresh), *self._entries(fresh, None))
         keys, action, target = self._entries(batch, self._noise)
-        q = dictionaries.read(keys, action)
+        leaves_out = DictionarySettings.of(agent.settings).leave_out
+        q = dictionaries.read(keys, action, self._states(batch) if leaves_out else None)
         rows = batch.rows.during(slice(self._burn_in, None))
         errors = q.new_zeros(rows.last[:-1].shape).masked_scatter(~rows.last[:-1], target - q)
         loss = (agent.td.loss(errors) * batch.weights).sum()

@@ -12,13 +12,15 @@ class NoiseSettings(Section):
     """NoisyNet's noise, and the actors' random actions."""
 
     enabled: bool = True
-    """Explore by noisy weights. Without them, each episode draws its epsilon from R2D2's ladder."""
+    """Explore by noisy weights. Without them, random actions do all the exploring."""
+    ladder: bool = True
+    """Without noise, each episode draws its epsilon from R2D2's ladder."""
     kind: Literal["factorised", "independent"] = "factorised"
     """Draw noise for each input and output of a layer, or for each weight."""
     layers: Literal["heads", "output"] = "heads"
     """Make both layers of each head noisy, or only its output layer."""
     epsilon: Probability = 0.01
-    """The chance of a random action while noise is on."""
+    """The chance of a random action, with noise or without the ladder."""
     extra_epsilon: Probability = 0.0
     """An episode of any mixture but 0 adds this times u squared to its epsilon, with u uniform."""
     max_repeat: Annotated[Positive, Field(le=10_000)] = 1
@@ -31,6 +33,10 @@ class NoiseSettings(Section):
     """The handover comes after only this many steps, if the episode has the best score that its actor has seen."""
     random_steps: Annotated[Count, Field(ge=0)] = 0
     """The run opens with about this many steps of random play."""
+
+    @property
+    def on_ladder(self) -> bool:
+        return self.ladder and not self.enabled
 
     @property
     def wanders(self) -> bool:

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from helpers import Rig, tiny
+from helpers import Rig, settings_for, tiny
 
+from ngu.agents.policy import Behaviour
 from ngu.learner.learner import Learner
 from ngu.replay.sequence import Parcel
 from ngu.replay.service import Replay, Sample
@@ -91,3 +92,19 @@ def test_a_state_keeps_its_one_entry_while_the_network_changes():
             zip(batch.observation[3:-1].argmax(-1)[real].tolist(), batch.rows.action[4:][real].tolist(), strict=True)
         )
     assert rig.learner.agent.dictionaries.entries == len(seen) > 2
+
+
+def test_a_step_that_was_just_written_has_an_error_only_if_its_own_entry_is_left_out():
+    def loss(leave_out):
+        pairs = "learner.n_step=20", "dictionary.kernel_delta=1e-12", f"dictionary.leave_out={leave_out}"
+        rig = Rig(tiny(*NEC, *pairs, env="CartPole-v1"))
+        for _ in range(3):
+            batch = fresh_batch(rig)
+        return rig.learner.loss(batch).loss.item()
+
+    assert loss("false") < 1e-4 < 0.1 < loss("true")
+
+
+@pytest.mark.parametrize(("pairs", "largest"), [((), 0.005), (("noise.ladder=true",), 0.4)])
+def test_on_atari_it_explores_by_one_small_epsilon_and_not_by_the_ladder(pairs, largest):
+    assert Behaviour.exploring(settings_for("Pong", "agent=nec", *pairs)).epsilons.max() == pytest.approx(largest)

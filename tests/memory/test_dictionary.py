@@ -113,3 +113,13 @@ def test_a_step_moves_only_the_neighbours_whatever_the_scale_and_the_number_of_r
     # Q is 1 and each weight a half, so each value gains 0.5 * 0.5 * 4. The better key comes nearer.
     assert (made[0].values[:3, 0] / scale).tolist() == pytest.approx([1, 3, 50], rel=1e-4)
     assert made[0].keys[:3, 0].tolist() == pytest.approx([-1.01, 0.99, 9])
+
+
+def test_a_lookup_leaves_out_the_entry_of_each_named_state_unless_it_is_the_only_one():
+    made = Dictionary(DictionarySettings(capacity=9, key_size=1))
+    made.write(torch.tensor([7]), torch.tensor([[0.0]]), torch.tensor([10.0]))
+    assert made(torch.zeros(1, 1), torch.tensor([7])).item() == pytest.approx(10)
+    made.write(torch.tensor([8, 9]), torch.tensor([[1.0], [2.0]]), torch.tensor([20.0, 50.0]))
+    kernel, values = 1 / np.array([0.001, 1.001, 4.001]), [10, 20, 50]
+    expected = [np.average(values, weights=kernel * kept) for kept in ([0, 1, 1], [1, 0, 1], [1, 1, 1])]
+    assert made(torch.zeros(3, 1), torch.tensor([7, 8, 6])).tolist() == pytest.approx(expected, rel=1e-5)
