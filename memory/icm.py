@@ -21,13 +21,14 @@ class ICMBonus(Bonus):
     def __init__(self, inputs: Inputs, actions: int, settings: Settings) -> None:
         super().__init__(inputs)
         size, width, self._actions = settings.bonus.embedding_size, settings.bonus.width, actions
+        self._joint = settings.bonus.joint_loss
         self.inverse = InverseDynamics(inputs, actions, settings)
         self.inverse.embed.requires_grad_(settings.bonus.learn_embedding)
         self.dynamics = nn.Sequential(nn.Linear(size + actions, width), nn.ReLU(), nn.Linear(width, size))
 
     @classmethod
     def unread(cls, settings: Settings) -> Iterator[Unread]:
-        yield reads_only(settings, "width embedding_size learn_embedding")
+        yield reads_only(settings, "width embedding_size learn_embedding joint_loss")
 
     def scorer(self, envs: int) -> Scorer:
         return ICMScorer(self)
@@ -43,8 +44,9 @@ class ICMBonus(Bonus):
     def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
         before, after = self.embed(torch.stack([transitions.before, transitions.after]))
         logged = inverse_figures(self.inverse.classify(torch.cat([before, after], dim=-1)), transitions)
-        # Only the inverse model shapes the embedding. The forward model's loss would be least for a constant one.
-        forward = self.surprise(before.detach(), transitions.action, after.detach()) @ transitions.shares
+        if not self._joint:
+            before, after = before.detach(), after.detach()
+        forward = self.surprise(before, transitions.action, after) @ transitions.shares
         total = (1 - FORWARD_WEIGHT) * logged["inverse_loss"] + FORWARD_WEIGHT * forward
         return total, logged | {"forward_loss": forward}
 

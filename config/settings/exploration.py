@@ -102,6 +102,8 @@ class BonusSettings(Section):
     """The dimensions of the embedding that inverse dynamics trains."""
     learn_embedding: bool = True
     """Train the embedding, or the attention. Off, it stays random, as a control."""
+    joint_loss: bool = False
+    """ICM's forward loss also trains the embedding, as in its paper. Without it, the embedding and the bonus grow."""
     neighbours: Annotated[Positive, Field(le=1024)] = 10
     """How many of the episode's nearest states a new one is compared with."""
     memory_size: Annotated[Positive, Field(le=1_000_000)] = 30_000

@@ -23,15 +23,18 @@ def by_hand(bonus, before, action, after):
     return np.log(np.exp(logits).sum(1)) - logits[np.arange(len(action)), action], surprise
 
 
-def test_the_two_losses_are_weighted_four_to_one_and_only_the_inverse_one_shapes_the_embedding():
-    bonus = Rig(tiny("agent=icm")).learner.agent.bonus
+@pytest.mark.parametrize(
+    ("given", "trained"), [((), {"dynamics", "inverse"}), (("bonus.joint_loss=false",), {"dynamics"})]
+)
+def test_the_two_losses_are_weighted_four_to_one_and_only_a_joint_forward_loss_shapes_the_embedding(given, trained):
+    bonus = Rig(tiny("agent=icm", *given)).learner.agent.bonus
     seen = Transitions(torch.randn(9, 4), torch.randint(3, (9,)), torch.randn(9, 4), torch.arange(9) < 7)
     inverse, forward = (part[:7].mean() for part in by_hand(bonus, seen.before, seen.action.numpy(), seen.after))
     total, logged = bonus.loss(seen)
     found = [value.item() for value in (logged["inverse_loss"], logged["forward_loss"], total)]
     assert found == pytest.approx([inverse, forward, 0.8 * inverse + 0.2 * forward], rel=1e-5)
     logged["forward_loss"].backward()
-    assert {name.split(".")[0] for name, weight in bonus.named_parameters() if weight.grad is not None} == {"dynamics"}
+    assert {name.split(".")[0] for name, weight in bonus.named_parameters() if weight.grad is not None} == trained
 
 
 def test_the_bonus_is_the_surprise_at_what_the_action_led_to_and_0_at_a_start():
