@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ..config.settings import Settings
 from ..models.network import signed_log
@@ -48,7 +49,8 @@ class Values(nn.Module):
         return rows._replace(reward=share * self._settings.reward_size)
 
     def compress(self, reward: Tensor) -> Tensor:
-        """c sign(r) log(1 + |r|), where c is `reward_log`. If that is 0, r."""
+        """c sign(r) log(1 + |r|), where c is `reward_log`. If that is 0, r. With `clip_rewards`, r is cut first."""
+        reward = reward.clamp(-1, 1) if self._settings.clip_rewards else reward
         factor = self._settings.reward_log
         return factor * signed_log(reward) if factor else reward
 
@@ -66,7 +68,12 @@ class Values(nn.Module):
 
     def loss(self, errors: Tensor) -> Tensor:
         """Each sequence's squared error [B]: summed over time and parts, and averaged over mixtures."""
-        return torch.atleast_3d(errors).square().sum((0, 2)) / self._mixtures
+        return self._squares(errors).sum((0, 2)) / self._mixtures
+
+    def _squares(self, errors: Tensor) -> Tensor:
+        """[T, B, V]. With `clip_errors`, beyond 1 they go on as straight lines."""
+        errors = torch.atleast_3d(errors)
+        return 2 * F.huber_loss(errors, torch.zeros_like(errors), "none") if self._settings.clip_errors else errors**2
 
     def priorities(self, errors: Tensor, rows: Rows) -> Tensor:
         """eta max |error| + (1 - eta) mean |error|, [B] (R2D2: Kapturowski et al., ICLR 2019, section 2.3).

@@ -130,7 +130,7 @@ class TemporalDifference(Values):
         mean = super().loss(errors)
         if rows is None or not self._own_share or self._mixtures == 1:
             return mean
-        squares = torch.atleast_3d(errors).square()
+        squares = self._squares(errors)
         own = returns.select(squares.unflatten(2, (self._mixtures, -1)).sum(3), rows.mixture[1:]).sum(0)
         return mean.lerp(own, self._own_share)
 

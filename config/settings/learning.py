@@ -79,10 +79,14 @@ class LearnerSettings(Section):
     """That scale ignores rewards that were outliers over this many rewarded updates. At 0 it never falls."""
     reward_log: Annotated[float, Field(ge=0, le=1e6)] = 0.0
     """Learn from this many times the logarithm of 1 + each reward, so that large ones do not drown small. 0 is off."""
+    clip_rewards: bool = False
+    """Learn from each reward cut to between -1 and 1, as DQN does. Scores stay as the environment pays them."""
     reward_factor: Annotated[float, Field(gt=0)] = 1.0
     """Multiplies the rewards that the agent learns from. Scores stay as the environment pays them."""
     action_gap: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Advantage learning: without a bonus, an action's target falls by this share of its gap to the best."""
+    clip_errors: bool = False
+    """A TD error beyond 1 pulls no harder than one of 1: Huber's loss, as in DQN."""
     normalise_errors: bool = False
     """Divide each value's TD errors by their deviation, in the loss and the priorities, as in MEME."""
     trust_region: Annotated[float, Field(ge=0)] = 0.0
