@@ -11,7 +11,7 @@ WARNED, REFUSED = 1e4, 1e8
 def too_large(settings: Settings, reward: float, limit: float) -> str:
     """The advice, if a reward of this size would reach the networks as `limit` or more. Atari's are as published."""
     learner = settings.learner
-    tamed = learner.reward_size or learner.reward_log
+    tamed = learner.reward_size or learner.reward_log or learner.clip_rewards
     if reward * learner.reward_factor < limit or tamed or is_atari(settings.env):
         return ""
     return (

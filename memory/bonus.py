@@ -88,6 +88,10 @@ class Bonus(nn.Module):
         """As `loss`, for all n of a batch's transitions whose action was random. `fresh` [n] marks the non-repeats."""
         return Bonus.loss(self, transitions)
 
+    def rescore(self, features: Tensor, action: Tensor) -> Tensor | None:
+        """The present bonus [T, B] of each action [T, B] between features [T + 1, B, F]. None keeps the stored one."""
+        return None
+
     def pause(self) -> Pause | None:
         """For a bonus whose loss is recorded as a CUDA graph. Others simply give such weights no gradient."""
         return None

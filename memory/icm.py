@@ -11,7 +11,9 @@ from ..config.method import Unread
 from ..config.settings import Settings
 from ..models.embedding import InverseDynamics
 from ..models.inputs import Inputs
+from ..models.moments import RunningMoments
 from .bonus import Bonus, Scorer, Transitions, inverse_figures, reads_only
+from .rescoring import relative
 
 FORWARD_WEIGHT = 0.2
 REWARD_SCALE = 0.01
@@ -25,10 +27,12 @@ class ICMBonus(Bonus):
         self.inverse = InverseDynamics(inputs, actions, settings)
         self.inverse.embed.requires_grad_(settings.bonus.learn_embedding)
         self.dynamics = nn.Sequential(nn.Linear(size + actions, width), nn.ReLU(), nn.Linear(width, size))
+        self.errors = RunningMoments((), settings.bonus.error_horizon) if settings.bonus.rescore else None
 
     @classmethod
     def unread(cls, settings: Settings) -> Iterator[Unread]:
-        yield reads_only(settings, "width embedding_size learn_embedding joint_loss")
+        horizon = "error_horizon" * settings.bonus.rescore
+        yield reads_only(settings, f"width embedding_size learn_embedding joint_loss rescore {horizon}")
 
     def scorer(self, envs: int) -> Scorer:
         return ICMScorer(self)
@@ -40,6 +44,17 @@ class ICMBonus(Bonus):
         """Half the forward model's squared error [n], between embeddings [n, D]."""
         predicted = self.dynamics(torch.cat([before, F.one_hot(action, self._actions)], dim=-1))
         return (predicted - after).square().sum(-1) / 2
+
+    def pay(self, surprise: Tensor) -> Tensor:
+        """The bonus [n] for surprises [n]."""
+        return REWARD_SCALE * surprise if self.errors is None else relative(surprise, self.errors)
+
+    @torch.no_grad()
+    def rescore(self, features: Tensor, action: Tensor) -> Tensor | None:
+        if self.errors is None:
+            return None
+        embedded = self.embed(features)
+        return relative(self.surprise(embedded[:-1], action, embedded[1:]), self.errors, learn=True)
 
     def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
         before, after = self.embed(torch.stack([transitions.before, transitions.after]))
@@ -60,8 +75,8 @@ class ICMScorer(Scorer):
         before, self._before = self._before, self._bonus.embed(features)
         reward = np.zeros(len(first))
         if not first.all():
-            surprise = self._bonus.surprise(before, self._action, self._before).cpu().numpy()
-            reward = np.where(first, 0.0, REWARD_SCALE * surprise)
+            surprise = self._bonus.surprise(before, self._action, self._before)
+            reward = np.where(first, 0.0, self._bonus.pay(surprise).cpu().numpy())
         return reward, {"intrinsic_reward": reward}
 
     def acted(self, action: np.ndarray) -> None:

@@ -12,6 +12,7 @@ from ..models.inputs import Inputs
 from ..models.moments import RunningMoments
 from ..models.rnd import RND
 from .bonus import Bonus, Scorer, Transitions, reads_only
+from .rescoring import relative
 
 RETURN_HORIZON = 500_000
 
@@ -21,21 +22,39 @@ class RNDBonus(Bonus):
         super().__init__(inputs)
         self.gamma = settings.mixtures.gamma_explore
         self.rnd = RND(inputs, settings)
+        self._rescores = settings.bonus.rescore
 
     @classmethod
     def unread(cls, settings: Settings) -> Iterator[Unread]:
-        yield reads_only(settings, "width")
+        yield reads_only(settings, "width rescore" + " error_horizon" * settings.bonus.rescore)
 
     def scorer(self, envs: int) -> Scorer:
-        return RNDScorer(self, envs, self.gamma)
+        return RelativeScorer(self) if self._rescores else RNDScorer(self, envs, self.gamma)
 
     def error(self, features: Tensor) -> Tensor:
         """The prediction error [n] at features [n, F]."""
         return self.rnd(self.inputs.whiten(features))
 
+    @torch.no_grad()
+    def rescore(self, features: Tensor, action: Tensor) -> Tensor | None:
+        if not self._rescores:
+            return None
+        return relative(self.error(features[1:].flatten(0, 1)), self.rnd.errors, learn=True).view_as(action)
+
     def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
         loss = self.error(transitions.after) @ transitions.shares / self.rnd.width
         return loss, {"rnd_loss": loss}
+
+
+class RelativeScorer(Scorer):
+    """Pays as the learner would."""
+
+    def __init__(self, bonus: RNDBonus) -> None:
+        self._bonus = bonus
+
+    def score(self, features: Tensor, first: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        reward = np.where(first, 0.0, relative(self._bonus.error(features), self._bonus.rnd.errors).cpu().numpy())
+        return reward, {"intrinsic_reward": reward}
 
 
 class RNDScorer(Scorer):

@@ -29,3 +29,8 @@ class RunningMoments(nn.Module):
         shift = mean - self.mean
         self.variance.lerp_(variance, share).add_(share * (1 - share) * shift.square())
         self.mean.add_(share * shift)
+
+    def standardise(self, values: Tensor) -> Tensor:
+        """Values [..., *shape] in deviations from the mean, as float32. 0 while there is no spread."""
+        deviation = self.variance.sqrt()
+        return torch.where(deviation > 0, (values - self.mean) / deviation, 0).float()

@@ -27,5 +27,4 @@ class RND(nn.Module):
 
     def standardise(self, error: Tensor) -> Tensor:
         """Errors in deviations from their running mean; 0 until the learner has seen some."""
-        deviation = self.errors.variance.sqrt()
-        return torch.where(deviation > 0, (error - self.errors.mean) / deviation, 0).float()
+        return self.errors.standardise(error)

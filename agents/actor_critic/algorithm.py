@@ -67,3 +67,4 @@ class ActorCritic(Algorithm):
     def unread(self) -> Iterator[Unread]:
         yield from super().unread()
         yield Unread("noise.ladder noise.epsilon noise.max_repeat noise.patience", "it samples its policy")
+        yield Unread("learner.clip_errors", "its value loss is a plain square")

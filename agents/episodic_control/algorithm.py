@@ -82,6 +82,7 @@ class EpisodicControl(Algorithm):
                 learner.reward_size or learner.rescale_values
             ),
             "Dictionaries hold raw returns. Set learner.reward_log=0": learner.reward_log,
+            "Dictionaries hold raw returns. Set learner.clip_rewards=false": learner.clip_rewards,
             f"The method {learner.method} needs learner.returns=nstep. Leave that setting out": (
                 learner.returns != "nstep"
             ),

@@ -30,6 +30,8 @@ class SequenceLoss(Loss):
         features = agent.inputs(batch.observation)
         scaled = agent.inputs.scale(features)
         rows = batch.rows.during(slice(self._burn_in, None))
+        if (fresh := agent.bonus.rescore(features[self._burn_in :], rows.action[1:])) is not None:
+            rows = rows._replace(intrinsic=torch.cat([rows.intrinsic[:1], fresh]))
 
         hidden = self.unroll(agent.q, scaled, batch)
         q = agent.q.head(hidden, self._noise)

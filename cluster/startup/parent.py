@@ -129,10 +129,9 @@ def inherit(parent: Path, which: int | str, settings: Settings, probed: Probe, t
         raise BadInput(f"No layer of the network in {parent} fits this one.{hint} {fix}")
     tell(f"From {parent} at frame {saved.progress.frames:,}.\nLoaded: {', '.join(loaded)}.")
     tell(f"New: {', '.join([*new, 'the optimisers', 'replay'])}.{hint if new else ''}")
-    if (log := theirs.learner.reward_log) != settings.learner.reward_log:
-        tell(
-            f"The parent's values are on another scale. To keep it, begin again with --set learner.reward_log={log:g}."
-        )
+    scales = {name: getattr(theirs.learner, name) for name in ("reward_log", "clip_rewards", "rescale_values")}
+    if flags := [f"--set learner.{k}={str(v).lower()}" for k, v in scales.items() if v != getattr(settings.learner, k)]:
+        tell(f"The parent's values are on another scale. To keep it, begin again with {' '.join(flags)}.")
     if (peaks := theirs.bonus.peaks) != settings.bonus.peaks and theirs.bonus.kind == settings.bonus.kind == "places":
         flag = f"--set bonus.peaks={str(peaks).lower()}"
         tell(

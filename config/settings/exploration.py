@@ -104,6 +104,8 @@ class BonusSettings(Section):
     """Train the embedding, or the attention. Off, it stays random, as a control."""
     joint_loss: bool = False
     """ICM's forward loss also trains the embedding, as in its paper. Without it, the embedding and the bonus grow."""
+    rescore: bool = False
+    """The learner works ICM's or RND's bonus out afresh for each batch, in deviations from its recent mean."""
     neighbours: Annotated[Positive, Field(le=1024)] = 10
     """How many of the episode's nearest states a new one is compared with."""
     memory_size: Annotated[Positive, Field(le=1_000_000)] = 30_000
@@ -117,7 +119,7 @@ class BonusSettings(Section):
     max_multiplier: Annotated[float, Field(ge=1)] = 5.0
     """A cap on the lifelong multiplier."""
     error_horizon: Positive = 100_000
-    """The samples over which the mean and deviation of RND's error are averaged."""
+    """The samples over which the mean and deviation of RND's error, or of a rescored bonus, are averaged."""
     embedding_refresh_steps: Positive = 1000
     """Steps for which an actor keeps one embedding, so that its memories stay comparable."""
     train_steps: Positive = 5

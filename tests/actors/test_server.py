@@ -110,7 +110,7 @@ def test_the_server_follows_the_weights_and_its_actor_reports_their_version_and_
         (tiny(), True),
         (tiny("agent=rnd"), True),
         (tiny("agent=icm"), True),
-        (tiny(*PICTURES, "bonus.setbacks=true", "bonus.count_places=true", env="toys:Rooms-v0"), True),
+        (tiny(*PICTURES, "bonus.setbacks=true", "bonus.count_places=true", env="Serpentine"), True),
         (tiny("agent=noisy-dqn", env="masked:Doors"), False),
         (["bonus.kind=surprise:Surprise"], False),
     ],

@@ -66,35 +66,6 @@ class Recall(gymnasium.Env):
         return observation, self.prize * (over and action == self.cue), over, False, info
 
 
-class Rooms(gymnasium.Env):
-    """A 63x63 picture of four rooms in a row, with doors at alternate ends. Only a corner 90 steps away pays."""
-
-    observation_space = spaces.Box(0, 255, (63, 63, 3), np.uint8)
-    action_space = spaces.Discrete(4)
-
-    def __init__(self, prize=1.0):
-        self.prize, self.walls = prize, np.pad(np.zeros((19, 19), bool), 1, constant_values=True)
-        self.walls[:, [5, 10, 15]] = True
-        self.walls[[19, 1, 19], [5, 10, 15]] = False
-        self.background = np.kron(self.walls[..., None], np.full((3, 3, 3), 90)).astype(np.uint8)
-
-    def reset(self, *, seed=None, options=None):
-        self.place = (1, 1)
-        return self.screen(), {}
-
-    def step(self, action):
-        down, across = [(-1, 0), (0, 1), (1, 0), (0, -1)][action]
-        if not self.walls[target := (self.place[0] + down, self.place[1] + across)]:
-            self.place = target
-        arrived = self.place == (1, 19)
-        return self.screen(), self.prize * arrived, arrived, False, {}
-
-    def screen(self):
-        screen, (row, column) = self.background.copy(), self.place
-        screen[3 * row : 3 * row + 3, 3 * column : 3 * column + 3] = (255, 200, 0)
-        return screen
-
-
 class Spaces(gymnasium.Env):
     """Random observations from any space. It never ends."""
 
@@ -148,4 +119,3 @@ def tickets(folder, count):
 
 for toy in (Counter, Recall, Spaces, Flaky):
     gymnasium.register(f"{toy.__name__}-v0", toy)
-gymnasium.register("Rooms-v0", Rooms, max_episode_steps=300)

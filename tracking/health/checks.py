@@ -169,6 +169,7 @@ def _lower_rate(run: Evidence) -> tuple[str, str]:
 def _largest_reward(run: Evidence) -> float:
     """For one step, on the scale that the learner sees. For older runs a whole episode's score stands in."""
     raw = run.peak["largest_reward"] or run.peak["actor_score"] * run.settings.learner.reward_factor
+    raw = min(abs(raw), 1) if run.settings.learner.clip_rewards else raw
     if factor := run.settings.learner.reward_log:
         raw = factor * math.log1p(abs(raw))
     if size := run.settings.learner.reward_size:
