@@ -41,6 +41,8 @@ class NGUBonus:
         self._flat, actions = translators(observation_space, action_space, resolved.readings)
         if resolved.network.scenes or not resolved.bonus.enabled:
             raise BadInput("NGUBonus takes no network.scenes, and needs bonus.episodic or bonus.lifelong.")
+        if resolved.bonus.rescore:
+            raise BadInput("NGUBonus has no replay to rescore. Leave bonus.rescore out.")
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self._inputs = Inputs(self._flat.describe(actions.count), resolved.network)

@@ -14,7 +14,7 @@ MOVES = (-1, 0), (0, 1), (1, 0), (0, -1)  # up, right, down and left
 
 
 class Serpentine(gymnasium.Env):
-    """Four rooms in a row, with doors at alternate ends. Only a corner 90 steps away pays, and that ends the episode."""
+    """Four rooms in a row, with doors at alternate ends. Only a corner 90 steps away pays, and ends the episode."""
 
     def __init__(self, prize: float = 1.0) -> None:
         self._prize, self._place = float(prize), START

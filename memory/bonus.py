@@ -88,8 +88,8 @@ class Bonus(nn.Module):
         """As `loss`, for all n of a batch's transitions whose action was random. `fresh` [n] marks the non-repeats."""
         return Bonus.loss(self, transitions)
 
-    def rescore(self, features: Tensor, action: Tensor) -> Tensor | None:
-        """The present bonus [T, B] of each action [T, B] between features [T + 1, B, F]. None keeps the stored one."""
+    def rescore(self, features: Tensor, action: Tensor, valid: Tensor) -> Tensor | None:
+        """The bonus [T, B] now of the `valid` actions [T, B] between features [T + 1, B, F]. None keeps replay's."""
         return None
 
     def pause(self) -> Pause | None:

@@ -13,7 +13,7 @@ from ..models.embedding import InverseDynamics
 from ..models.inputs import Inputs
 from ..models.moments import RunningMoments
 from .bonus import Bonus, Scorer, Transitions, inverse_figures, reads_only
-from .rescoring import relative
+from .rescoring import relative, rescored
 
 FORWARD_WEIGHT = 0.2
 REWARD_SCALE = 0.01
@@ -50,11 +50,11 @@ class ICMBonus(Bonus):
         return REWARD_SCALE * surprise if self.errors is None else relative(surprise, self.errors)
 
     @torch.no_grad()
-    def rescore(self, features: Tensor, action: Tensor) -> Tensor | None:
+    def rescore(self, features: Tensor, action: Tensor, valid: Tensor) -> Tensor | None:
         if self.errors is None:
             return None
         embedded = self.embed(features)
-        return relative(self.surprise(embedded[:-1], action, embedded[1:]), self.errors, learn=True)
+        return rescored(self.surprise(embedded[:-1], action, embedded[1:]), valid, self.errors)
 
     def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
         before, after = self.embed(torch.stack([transitions.before, transitions.after]))

@@ -7,11 +7,19 @@ from ..models.moments import RunningMoments
 MAX_DEVIATIONS = 10.0
 
 
-def relative(errors: Tensor, recent: RunningMoments, *, learn: bool = False) -> Tensor:
-    """Errors [...] in deviations from the `recent` ones, which the learner alone adds to.
+def relative(errors: Tensor, recent: RunningMoments) -> Tensor:
+    """Errors [...] in deviations from the `recent` ones.
 
     The bonus then keeps its size as the errors shrink. Its mean is 0, so it pays nothing for merely staying alive.
     """
-    if learn:
-        recent.update(errors.flatten())
     return recent.standardise(errors).clamp(max=MAX_DEVIATIONS)
+
+
+def rescored(errors: Tensor, valid: Tensor, recent: RunningMoments) -> Tensor:
+    """As `relative`, once the errors [T, B] have joined the recent ones.
+
+    Those that are not `valid` [T, B] span two episodes, and count as the mean of the others.
+    """
+    errors = errors.where(valid, (errors * valid).sum() / valid.sum().clamp(min=1))
+    recent.update(errors.flatten())
+    return relative(errors, recent)

@@ -12,7 +12,7 @@ from ..models.inputs import Inputs
 from ..models.moments import RunningMoments
 from ..models.rnd import RND
 from .bonus import Bonus, Scorer, Transitions, reads_only
-from .rescoring import relative
+from .rescoring import relative, rescored
 
 RETURN_HORIZON = 500_000
 
@@ -22,24 +22,24 @@ class RNDBonus(Bonus):
         super().__init__(inputs)
         self.gamma = settings.mixtures.gamma_explore
         self.rnd = RND(inputs, settings)
-        self._rescores = settings.bonus.rescore
+        self.rescores = settings.bonus.rescore
 
     @classmethod
     def unread(cls, settings: Settings) -> Iterator[Unread]:
         yield reads_only(settings, "width rescore" + " error_horizon" * settings.bonus.rescore)
 
     def scorer(self, envs: int) -> Scorer:
-        return RelativeScorer(self) if self._rescores else RNDScorer(self, envs, self.gamma)
+        return RelativeScorer(self) if self.rescores else RNDScorer(self, envs, self.gamma)
 
     def error(self, features: Tensor) -> Tensor:
         """The prediction error [n] at features [n, F]."""
         return self.rnd(self.inputs.whiten(features))
 
     @torch.no_grad()
-    def rescore(self, features: Tensor, action: Tensor) -> Tensor | None:
-        if not self._rescores:
+    def rescore(self, features: Tensor, action: Tensor, valid: Tensor) -> Tensor | None:
+        if not self.rescores:
             return None
-        return relative(self.error(features[1:].flatten(0, 1)), self.rnd.errors, learn=True).view_as(action)
+        return rescored(self.error(features[1:].flatten(0, 1)).view_as(action), valid, self.rnd.errors)
 
     def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
         loss = self.error(transitions.after) @ transitions.shares / self.rnd.width

@@ -1,6 +1,5 @@
 """Random network distillation (Burda et al., arXiv 1810.12894)."""
 
-import torch
 from torch import Tensor, nn
 
 from ..config.settings import Settings

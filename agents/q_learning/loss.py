@@ -30,7 +30,8 @@ class SequenceLoss(Loss):
         features = agent.inputs(batch.observation)
         scaled = agent.inputs.scale(features)
         rows = batch.rows.during(slice(self._burn_in, None))
-        if (fresh := agent.bonus.rescore(features[self._burn_in :], rows.action[1:])) is not None:
+        trained = features[self._burn_in :]
+        if (fresh := agent.bonus.rescore(trained, rows.action[1:], ~rows.last[:-1])) is not None:
             rows = rows._replace(intrinsic=torch.cat([rows.intrinsic[:1], fresh]))
 
         hidden = self.unroll(agent.q, scaled, batch)
@@ -45,12 +46,11 @@ class SequenceLoss(Loss):
                     drift = agent.q.head(hidden) - self.target.head(self.unroll(self.target, scaled, batch))
             else:
                 q_target = self.target.head(self.unroll(self.target, scaled, batch), self._noise)
-        allowed = agent.inputs.allowed(features[self._burn_in :])
+        allowed = agent.inputs.allowed(trained)
         errors = td.errors(q, q_choice if double else q_target, q_target, rows, allowed)
         errors, trusted = td.steady(errors, drift, rows, learn=True)
         q_loss = (td.loss(trusted, rows) * batch.weights).mean()
 
-        trained = features[self._burn_in :]
         bonus_loss, logged = agent.bonus.loss(last_transitions(trained, rows, agent.settings.bonus.train_steps))
         if agent.bonus.wants_random_actions:
             choices = agent.spec.actions if allowed is None else allowed[:-1].sum(-1)

@@ -16,6 +16,7 @@ from ...memory.ngu.bonus import NGUBonus, ProductBonus, lifelong_multiplier
 from ...memory.places import bonus as places
 from ...memory.places import setbacks
 from ...memory.places.control import information
+from ...memory.rescoring import relative
 
 State = dict[str, Tensor]
 GROWING = "memory"  # the one state whose first dimension changes
@@ -89,6 +90,8 @@ def places_bonus(bonus: places.PlacesBonus, step: Step, state: Carried) -> Tenso
 
 def rnd_bonus(bonus: rnd.RNDBonus, step: Step, state: Carried) -> Tensor:
     error = bonus.error(step.features).double()
+    if bonus.rescores:
+        return relative(error, bonus.rnd.errors)[0]
     count, mean, variance = _running(state, step, "return_count", "return_mean", "return_variance")
     total = bonus.gamma * torch.where(step.first, mean, state.read("return", 1, dtype=torch.float64)) + error
     share, shift = 1 / (count + 1).clamp(max=rnd.RETURN_HORIZON), total - mean
@@ -100,7 +103,7 @@ def rnd_bonus(bonus: rnd.RNDBonus, step: Step, state: Carried) -> Tensor:
 
 def icm_bonus(bonus: icm.ICMBonus, step: Step, state: Carried) -> Tensor:
     now = bonus.embed(step.features)
-    return icm.REWARD_SCALE * bonus.surprise(state.swap("embedding", now, step.first), step.action[None], now)[0]
+    return bonus.pay(bonus.surprise(state.swap("embedding", now, step.first), step.action[None], now))[0]
 
 
 # Each gives the intrinsic reward [], which the network ignores on an episode's first step.

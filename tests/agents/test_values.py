@@ -61,6 +61,17 @@ def test_logarithmic_rewards_keep_their_sign_and_order():
     assert torch.equal(td_for().normalise(rows).reward, rows.reward)
 
 
+def test_clipped_rewards_lie_within_1_and_a_clipped_error_pulls_no_harder_than_1():
+    td, rows = (
+        td_for("learner.clip_rewards=true", "learner.clip_errors=true"),
+        rows_with((3, 1), reward=[[9], [-2], [0.5]]),
+    )
+    assert td.normalise(rows).reward[:, 0].tolist() == [1, -1, 0.5]
+    errors = torch.tensor([[0.5], [1], [-30]], requires_grad=True)
+    (loss := td.loss(errors)).backward()
+    assert (loss.item(), errors.grad[:, 0].tolist()) == (0.25 + 1 + 59, [1, 2, -2])
+
+
 def test_a_mixture_acts_on_its_own_outputs():
     q = torch.tensor([[1.0, 2, 30, 40, 5, 6, 70, 80]] * 2)
     assert td_for(SPLIT, ALL).preferences(q, torch.tensor([1, 0])).tolist() == [[5 + 140, 6 + 160], [1, 2]]

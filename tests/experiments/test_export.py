@@ -65,6 +65,7 @@ def play(file, env, seed, episodes):
         ("Breakout", "ngu", ["frames=1600", *SHORT_GAME]),
         ("Breakout", "agent57", ["frames=1600", *SHORT_GAME]),
         ("CartPole-v1", "rnd", ["learner.reward_factor=3", "learner.reward_size=0"]),
+        ("CartPole-v1", "rnd", ["bonus.rescore=false"]),
         ("CartPole-v1", "icm", ["network.trunks=2"]),
         ("CartPole-v1", "noisy-dueling", []),
         ("CartPole-v1", "a3c", []),

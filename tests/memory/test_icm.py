@@ -38,7 +38,7 @@ def test_the_two_losses_are_weighted_four_to_one_and_only_a_joint_forward_loss_s
 
 
 def test_the_bonus_is_the_surprise_at_what_the_action_led_to_and_0_at_a_start():
-    rig = Rig(tiny("agent=icm"))
+    rig = Rig(tiny("agent=icm", "bonus.rescore=false"))
     rig.parcel()
     for record in rig.records():
         frames, rows = record["observation"], record["rows"][1:]

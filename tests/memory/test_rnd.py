@@ -11,7 +11,7 @@ SPEC, LATER = EnvSpec(None, 4, "float32", 3), np.zeros(8, bool)
 
 @torch.no_grad()
 def test_the_reward_is_the_error_over_the_deviation_of_its_discounted_sum():
-    bonus = Agent(tiny("agent=rnd", "mixtures.gamma_explore=0.9"), SPEC).bonus
+    bonus = Agent(tiny("agent=rnd", "bonus.rescore=false", "mixtures.gamma_explore=0.9"), SPEC).bonus
     scorer, sums = bonus.scorer(8), [np.zeros(8)]
     for step in range(30):
         x, first = torch.randn(8, 4), np.arange(8) == step % 8
@@ -25,7 +25,7 @@ def test_the_reward_is_the_error_over_the_deviation_of_its_discounted_sum():
 
 
 def test_what_it_has_trained_on_earns_less_than_what_it_has_not():
-    bonus = Agent(tiny("agent=rnd"), SPEC).bonus
+    bonus = Agent(tiny("agent=rnd", "bonus.rescore=false"), SPEC).bonus
     x = torch.randn(8, 4)
     seen = Transitions(x[4:], torch.zeros(4, dtype=torch.long), x[:4], torch.ones(4, dtype=torch.bool))
     optimiser = torch.optim.Adam(bonus.rnd.predictor.parameters(), 1e-2)
