@@ -90,6 +90,16 @@ def test_a_noisy_twin_differs_in_nothing_but_its_noise(env, size):
         assert {key for key in plain if plain[key] != noisy[key]} == {"agent", "noise.enabled"}
 
 
+def test_the_papers_noisy_dqn_tries_every_action_at_first_however_low_its_value():
+    rig = Rig(tiny("agent=noisy-dqn", "size=paper"))
+    with torch.no_grad():
+        rig.learner.agent.q.head["output"].bias_mu[0] = -100
+    rig.store.publish(rig.learner.weights())
+    rig.actor = rig.new_actor(0)
+    actions = np.concatenate([rig.records()["rows"]["action"][:, -4:].ravel() for _ in range(40)])
+    assert np.bincount(actions) / len(actions) == pytest.approx([1 / 3] * 3, abs=0.1)
+
+
 def test_the_papers_dqn_has_the_papers_layers():
     agent = Rig(tiny("agent=dqn", "size=paper", "network.head_width=512", env="Pong")).learner.agent
     shapes = [tuple(weight.shape) for weight in agent.parameters() if weight.ndim > 1]
