@@ -1,4 +1,4 @@
-"""A fixed maze, seen as a picture, whose one reward is too far off for random play to find."""
+"""A fixed maze, seen as a picture, with one far reward."""
 
 from typing import Any
 
@@ -9,18 +9,22 @@ from gymnasium import spaces
 SERPENTINE_ID = "Serpentine-v0"
 MAX_STEPS = 300
 TILE = 3  # pixels
-START, GOAL = (1, 1), (1, 19)
+MAX_ROOMS = 12  # more could not be crossed in time
+START = 1, 1
 MOVES = (-1, 0), (0, 1), (1, 0), (0, -1)  # up, right, down and left
 
 
 class Serpentine(gymnasium.Env):
-    """Four rooms in a row, with doors at alternate ends. Only a corner 90 steps away pays, and ends the episode."""
+    """Rooms in a row, with doors at alternate ends. Only the last corner pays, 23 `rooms` - 2 steps away."""
 
-    def __init__(self, prize: float = 1.0) -> None:
+    def __init__(self, rooms: int = 4, prize: float = 1.0) -> None:
+        if type(rooms) is not int or not 1 <= rooms <= MAX_ROOMS:
+            raise ValueError(f"rooms must be a whole number from 1 to {MAX_ROOMS}, not {rooms!r}")
         self._prize, self._place = float(prize), START
-        self._walls = np.pad(np.zeros((19, 19), bool), 1, constant_values=True)
-        self._walls[:, [5, 10, 15]] = True
-        self._walls[[19, 1, 19], [5, 10, 15]] = False
+        self._walls = np.pad(np.zeros((19, 5 * rooms - 1), bool), 1, constant_values=True)
+        self._walls[:, ::5] = True
+        self._walls[19, 5:-1:10] = self._walls[1, 10:-1:10] = False
+        self._goal = 19 if rooms % 2 else 1, 5 * rooms - 1
         self._background = np.kron(self._walls[..., None], np.full((TILE, TILE, 3), 90)).astype(np.uint8)
         self.observation_space = spaces.Box(0, 255, self._background.shape, np.uint8)
         self.action_space = spaces.Discrete(len(MOVES))
@@ -34,7 +38,7 @@ class Serpentine(gymnasium.Env):
         down, across = MOVES[action]
         if not self._walls[target := (self._place[0] + down, self._place[1] + across)]:
             self._place = target
-        arrived = self._place == GOAL
+        arrived = self._place == self._goal
         return self._observe(), self._prize * arrived, arrived, False, {}
 
     def _observe(self) -> np.ndarray:
