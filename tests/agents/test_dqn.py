@@ -90,6 +90,13 @@ def test_a_noisy_twin_differs_in_nothing_but_its_noise(env, size):
         assert {key for key in plain if plain[key] != noisy[key]} == {"agent", "noise.enabled"}
 
 
+@pytest.mark.parametrize("agent", ["a3c", "noisy-a3c", "nec"])
+def test_agents_that_borrow_dqns_preset_do_not_take_its_clipping_or_its_random_opening(agent):
+    s = resolve("Pong", {"agent": agent, "size": "paper"}, atari=True)
+    assert (s.learner.clip_rewards, s.learner.clip_errors, s.noise.random_steps) == (False, False, 0)
+    assert s.learner.rescale_values == (agent != "nec")
+
+
 def test_the_papers_noisy_dqn_tries_every_action_at_first_however_low_its_value():
     rig = Rig(tiny("agent=noisy-dqn", "size=paper"))
     with torch.no_grad():
