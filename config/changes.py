@@ -21,13 +21,13 @@ SAFE = (
     *(f"learner.{name}" for name in ("trace_lambda", "trace_tolerance", "target_epsilon")),
     *(f"learner.{name}" for name in ("muon_factor", "weight_decay")),
     *(f"noise.{name}" for name in ("epsilon", "extra_epsilon", "max_repeat", "patience", "handover", "frontier")),
-    "noise.ladder",
-    *(f"imitation.{name}" for name in ("share", "routes", "weight")),
+    *(f"noise.{name}" for name in ("ladder", "frontier_spread", "backtrack")),
+    *(f"imitation.{name}" for name in ("share", "routes", "weight", "turn")),
     *(f"mixtures.{name}" for name in ("beta", "beta_ratio", "own_share")),
     *(f"bonus.{name}" for name in ("learning_rate", "scale", "train_steps", "embedding_refresh_steps")),
     *(f"bandit.{name}" for name in ("window", "epsilon")),
     *(f"evaluator.{name}" for name in ("mixture", "epsilon")),
-    "actor.refresh_steps",
+    *(f"actor.{name}" for name in ("refresh_steps", "patience")),
 )
 
 

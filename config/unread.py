@@ -24,6 +24,8 @@ def unread(settings: Settings, keys: Collection[str], *, atari: bool = False) ->
         rules.append(Unread("network.convolutions", "network.residual_channels is not empty"))
     if atari:
         rules.append(Unread("readings readings.*", "an Atari game's screen is always the image"))
+    else:
+        rules.append(Unread("actor.patience", "that is for Atari games"))
     if settings.bonus.enabled and any(key.startswith("bonus.") and key != "bonus.kind" for key in keys):
         rules += BONUSES.load(settings.bonus.kind).unread(settings)  # only then, as it imports torch
     found = {
@@ -61,9 +63,9 @@ def _shared(s: Settings) -> Iterator[Unread]:
     if s.network.centred and not s.centres:
         yield Unread("network.centred", "that needs the places bonus, network.foreground and an LSTM")
     if not s.noise.handover or s.mixtures.count == 1:
-        yield Unread("noise.frontier", "it has no handover")
+        yield Unread("noise.frontier*", "it has no handover")
     if not s.imitation.share:
-        yield Unread("imitation.routes imitation.weight", "imitation.share is 0")
+        yield Unread("imitation.routes imitation.weight imitation.turn", "imitation.share is 0")
     elif not s.imitated_sequences:
         needs = "q-learning, the places bonus, several mixtures with train_all, and a whole sequence of each batch"
         yield Unread("imitation.*", f"that needs {needs}")

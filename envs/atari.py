@@ -113,9 +113,12 @@ class SingleAtari(gymnasium.Env):
 
 
 class AtariGames(VectorEnv):
-    """Games side by side, with next-step autoreset. Their screens are shrunk together."""
+    """Games side by side, with next-step autoreset. Their screens are shrunk together.
 
-    def __init__(self, rom: str, protocol: AtariProtocol, count: int) -> None:
+    An episode is cut off after `patience` steps without a reward, unless that is 0.
+    """
+
+    def __init__(self, rom: str, protocol: AtariProtocol, count: int, patience: int = 0) -> None:
         self.num_envs, self.envs = count, [SingleAtari(rom, protocol) for _ in range(count)]
         first = self.envs[0]
         self.single_action_space, self.single_observation_space = first.action_space, first.observation_space
@@ -124,13 +127,14 @@ class AtariGames(VectorEnv):
             game.screens = screens
         self._shrink = Shrinker(count, first.screens.shape[1:], SIDE)
         self._ended = np.zeros(count, bool)
+        self._patience, self._unpaid = patience or np.inf, np.zeros(count, np.int64)
         self.resting: set[int] = set()  # games that stand still, at no cost
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         """`seed` is a list, with one for each game."""
         for game, own in zip(self.envs, seed or [None] * self.num_envs, strict=True):
             game.begin(own)
-        self._ended[:] = False
+        self._ended[:], self._unpaid[:] = False, 0
         return self._shrink(self._screens[:, 0]), self._infos(~self._ended)
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
@@ -140,6 +144,8 @@ class AtariGames(VectorEnv):
                 game.begin(None)
             outcomes.append((0.0, False, False) if again or index in self.resting else game.advance(action))
         reward, over, cut = map(np.array, zip(*outcomes, strict=True))
+        self._unpaid = np.where(began | (reward != 0), 0, self._unpaid + 1)
+        cut |= ~over & (self._unpaid >= self._patience)
         self._ended = over | cut
         return self._shrink(self._screens[:, 0]), reward, over, cut, self._infos(began | self._ended)
 
@@ -150,8 +156,8 @@ class AtariGames(VectorEnv):
         return infos
 
 
-def make_atari(rom: str, protocol: AtariProtocol, count: int, *, single: bool = True) -> EnvBatch:
+def make_atari(rom: str, protocol: AtariProtocol, count: int, *, single: bool = True, patience: int = 0) -> EnvBatch:
     """`single` changes nothing: every game is a `SingleAtari`."""
-    envs = AtariGames(rom, protocol, count)
+    envs = AtariGames(rom, protocol, count, patience)
     actions = gymnasium.spaces.flatdim(envs.single_action_space)
     return EnvBatch(envs, EnvSpec((SIDE, SIDE, 1), 0, "uint8", int(actions), REPEAT))

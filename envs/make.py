@@ -29,15 +29,15 @@ MAX_PROBE_ERRORS = PROBE_STEPS // 5
 
 
 def make_envs(
-    settings: Settings, count: int, *, single: bool = False, seed: int | None = None, first: int = 0
+    settings: Settings, count: int, *, single: bool = False, seed: int | None = None, first: int = 0, patience: int = 0
 ) -> EnvBatch:
     """`count` environments. Each is a plain one whose screen and RAM can be read, whatever `single` says.
 
     With `seed`, the global generators that they may draw from are seeded first. Where they are a part of a larger
-    batch, `first` is their place in it.
+    batch, `first` is their place in it. `patience` is as `actor.patience`.
     """
     if is_atari(settings.env):
-        return make_atari(atari_roms()[settings.env], AtariProtocol(**settings.env_args), count)
+        return make_atari(atari_roms()[settings.env], AtariProtocol(**settings.env_args), count, patience=patience)
     build = partial(
         make_gym,
         settings.env,

@@ -32,7 +32,7 @@ PR_SET_PDEATHSIG = 1  # from prctl.h
 def make_pooled(settings: Settings, seeds: np.ndarray, processes: int) -> EnvBatch:
     """One environment for each of `seeds`. With one process, or one environment, they stay in this process."""
     if (processes := min(processes, len(seeds))) == 1:
-        return make_envs(settings, len(seeds), seed=int(seeds[0]))
+        return make_envs(settings, len(seeds), seed=int(seeds[0]), patience=settings.actor.patience)
     seed_globals(int(seeds[0]))
     pool = EnvPool(settings, seeds, processes)
     return EnvBatch(pool, pool.env_spec, pool.faults)
@@ -52,8 +52,9 @@ class EnvPool(VectorEnv):
         self._seconds = settings.actor.timeout_seconds
         self._steppers: list[Stepper] = []
         self._end = weakref.finalize(self, _end, self._steppers)
+        make = partial(make_envs, settings, patience=settings.actor.patience)
         for first, end in itertools.pairwise(len(seeds) * index // processes for index in range(processes + 1)):
-            build = partial(make_envs, settings, end - first, seed=int(seeds[first]), first=first)
+            build = partial(make, end - first, seed=int(seeds[first]), first=first)
             self._steppers.append(Stepper(*_fork(build), slice(first, end)))
         self.env_spec = self._call("build", START_FACTOR)[0]
 

@@ -17,6 +17,7 @@ class Route:
     steps: int  # that it took, with its detours
     blobs: list[bytes]  # the sequences that hold a step to imitate
     marks: np.ndarray  # bool [len(blobs), replay.length]: those steps
+    goal: int | None = None  # the scene to which it goes on from that score, if it does
 
     @property
     def origin(self) -> tuple[bytes, int]:

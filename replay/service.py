@@ -6,6 +6,7 @@ import numpy as np
 
 from ..config.errors import NotFinite
 from ..config.settings import Settings
+from .frontier import Frontier
 from .limiter import RateLimiter
 from .routes import Archive, Route
 from .sequence import Parcel
@@ -74,6 +75,7 @@ class Replay:
         self._tree = SumTree(self._capacity)
         self._random = np.random.default_rng(seed)
         self._archive, self._shown = Archive(settings.imitation.routes), settings.imitated_sequences
+        self._frontier = Frontier(settings.imitation.routes, settings.imitation.turn)
         self._end = self._bytes = 0
         ratio, parcel_steps = self._settings.ratio, settings.actor.envs * self._settings.period
         slack = SLACK_BATCHES * self._batch_steps + SLACK_PARCELS * parcel_steps * ratio
@@ -98,7 +100,7 @@ class Replay:
         self.load(Segment(self._end, parcel.blobs))
         ids = np.arange(self._end - len(weights), self._end)
         self._set(ids, weights)
-        self._archive.add(parcel.routes)
+        self._keep(parcel.routes)
         self.limiter.collected = self._end * self._settings.period
         self.limiter.expected = max(self.limiter.expected - len(weights) * self._settings.period, 0)
 
@@ -108,7 +110,7 @@ class Replay:
             return None
         fresh = self._fresh() if self._passes_on else range(0)
         self.limiter.trained += self._batch_steps
-        shown = self._archive.draw(self._shown, self._random)
+        shown = (self._frontier.take() or self._archive).draw(self._shown, self._random)
         count = self._batch_size - len(shown)
         slots = self._tree.find((np.arange(count) + self._random.random(count)) / count)
         priorities = self._tree.get(slots)
@@ -150,9 +152,13 @@ class Replay:
         """Continue from a snapshot, beside a learner that has made `updates` updates."""
         self._set(np.arange(state.start, state.end), state.priorities)
         self._random.bit_generator.state = state.random
-        self._archive.add(state.routes)
+        self._keep(state.routes)
         self.limiter.collected = state.end * self._settings.period
         self.limiter.trained = updates * self._batch_steps
+
+    def _keep(self, routes: list[Route]) -> None:
+        self._archive.add(route for route in routes if route.goal is None)
+        self._frontier.add(routes)
 
     def _fresh(self) -> range:
         """The ids whose steps have earned the next batch. They follow from the counters, and so survive a resume."""

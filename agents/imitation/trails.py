@@ -8,6 +8,7 @@ import torch
 
 from ...memory.ngu.bonus import finite
 from ...memory.places.bonus import PlacesBonus
+from ...replay.frontier import UNKNOWN, Frontier
 from ...replay.routes import Archive, Route
 from ...replay.sequence import SequenceCodec
 from ..agent import Agent
@@ -28,6 +29,7 @@ class Trail:
     legs: int = 0  # the rewards that it took to reach the peak
     unsent: bool = False
     direct: list[np.ndarray] = field(default_factory=list)  # for each leg so far, which of its steps to imitate
+    scenes: set[int] = field(default_factory=set)  # in which one of its sequences has ended
 
     def pay(self, step: int, reward: float) -> None:
         self.score += reward
@@ -46,11 +48,13 @@ class Trails:
         self._codec = SequenceCodec(agent.settings, agent.spec)
         self._trails = [Trail() for _ in range(envs)]
         self._sent = Archive(agent.settings.imitation.routes)  # what this one would not keep, replay would not either
+        self._onward = Frontier(agent.settings.imitation.routes, agent.settings.imitation.turn)
 
-    def follow(self, blobs: list[bytes], rows: np.ndarray) -> list[Route]:
-        """Take each environment's next sequence, with its `rows` [N, replay.rows]. Returns the routes that are new."""
+    def follow(self, blobs: list[bytes], records: np.ndarray) -> list[Route]:
+        """Take each environment's next sequence, packed and as its record [N]. Returns the routes that are new."""
         period, routes = self._settings.period, []
-        arrivals = rows[:, self._settings.burn_in + 1 :][:, :period]
+        arrivals = records["rows"][:, self._settings.burn_in + 1 :][:, :period]
+        scenes = self._scenes(records["observation"][:, self._settings.burn_in + period])
         for env, (blob, arrived) in enumerate(zip(blobs, arrivals, strict=True)):
             trail = self._trails[env]
             offset = len(trail.blobs) * period
@@ -65,22 +69,49 @@ class Trails:
                     trail.pay(offset + t + 1, float(arrived["reward"][t]))
             if not followed or offset + period - trail.paid[-1] >= LULL:
                 routes += self._send(trail)
+            if followed and scenes and scenes[env] not in trail.scenes:
+                trail.scenes.add(scenes[env])
+                if len(trail.scenes) > 1:
+                    routes += self._send(trail) + self._send_onward(trail, offset + period, scenes[env])
         return routes
 
     def _send(self, trail: Trail) -> list[Route]:
         unsent, trail.unsent = trail.unsent, False
-        start, end = trail.paid[0], trail.paid[trail.legs]
-        if not unsent or not self._sent.admits(trail.peak, end - start):
+        end = trail.paid[trail.legs]
+        if not unsent or not self._sent.admits(trail.peak, end - trail.paid[0]):
             return []
+        routes = [self._route(trail, end)]
+        self._sent.add(routes)
+        self._onward.add(routes)
+        return routes
+
+    def _send_onward(self, trail: Trail, end: int, goal: int) -> list[Route]:
+        """The episode is first seen in the scene `goal` at the step `end`."""
+        past_peak = 0 < trail.legs == len(trail.paid) - 1 and end > trail.paid[-1]
+        if not past_peak or not self._onward.admits(trail.peak, end - trail.paid[0], goal):
+            return []
+        routes = [self._route(trail, end, goal)]
+        if goal != UNKNOWN:
+            self._onward.add(routes)
+        return routes
+
+    def _route(self, trail: Trail, end: int, goal: int | None = None) -> Route:
         for leg in pairwise(trail.paid[len(trail.direct) : trail.legs + 1]):
             trail.direct.append(self._direct(trail.blobs, *leg))
-        period = self._settings.period
-        marks = np.pad(np.concatenate(trail.direct), (start, -end % period)).reshape(-1, period)
+        onward = [] if goal is None else [self._direct(trail.blobs, trail.paid[-1], end)]
+        start, period = trail.paid[0], self._settings.period
+        marks = np.pad(np.concatenate(trail.direct + onward), (start, -end % period)).reshape(-1, period)
         marked = np.flatnonzero(marks.any(1))
         marks = np.pad(marks[marked], ((0, 0), (0, self._settings.length - period)))
-        route = Route(trail.peak, end - start, [trail.blobs[i] for i in marked], marks)
-        self._sent.add([route])
-        return [route]
+        return Route(trail.peak, end - start, [trail.blobs[i] for i in marked], marks, goal)
+
+    @torch.inference_mode()
+    def _scenes(self, frames: np.ndarray) -> list[int]:
+        """Those of frames [N, spec.size]. None at all if routes do not go on."""
+        if not self._agent.settings.imitation.turn:
+            return []
+        pictures = self._agent.inputs(torch.as_tensor(frames, device=self._agent.device))
+        return self._bonus.see(pictures).place[:, 2].long().clamp(min=UNKNOWN).tolist()
 
     @torch.inference_mode()
     def _direct(self, blobs: list[bytes], start: int, end: int) -> np.ndarray:

@@ -31,4 +31,4 @@ class RouteAdder(TDAdder):
 
     def add(self, moment: ActorOutput) -> Parcel | None:
         parcel = super().add(moment)
-        return parcel and replace(parcel, routes=self._trails.follow(parcel.blobs, self._records["rows"]))
+        return parcel and replace(parcel, routes=self._trails.follow(parcel.blobs, self._records))

@@ -31,6 +31,10 @@ class NoiseSettings(Section):
     """After this many steps with no reward, the most exploring mixture plays until the next. 0 is never."""
     frontier: Annotated[Count, Field(ge=0)] = 0
     """The handover comes after only this many steps, if the episode has the best score that its actor has seen."""
+    frontier_spread: Annotated[float, Field(ge=1, le=1000)] = 1.0
+    """Each time, that wait is stretched by a random factor from 1 to this."""
+    backtrack: Probability = 0.0
+    """The chance that an episode one reward short of the best plays at random, from `frontier` steps on to its next."""
     random_steps: Annotated[Count, Field(ge=0)] = 0
     """The run opens with about this many steps of random play."""
 
@@ -40,7 +44,7 @@ class NoiseSettings(Section):
 
     @property
     def wanders(self) -> bool:
-        return bool(self.max_repeat > 1 or self.patience or self.handover or self.random_steps)
+        return bool(self.max_repeat > 1 or self.patience or self.handover or self.random_steps or self.backtrack)
 
 
 class MixtureSettings(Section):
@@ -153,3 +157,5 @@ class ImitationSettings(Section):
     """How many episodes are kept."""
     weight: Annotated[float, Field(ge=0, le=1000)] = 0.5
     """The weight of the imitation loss, beside the TD loss."""
+    turn: Annotated[Count, Field(ge=0)] = 0
+    """Routes go on past the best score to further scenes, each the goal for so many batches at a time. 0 is off."""

@@ -14,6 +14,8 @@ class ActorSettings(Section):
     """The environments that it steps with one forward pass."""
     refresh_steps: Positive = 100
     """Steps between its looks for new weights."""
+    patience: Annotated[Count, Field(ge=0)] = 0
+    """It cuts an Atari episode off after this many steps without a reward. 0 lets it run."""
     timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 86_400.0
     """A step of its environments that takes longer counts as a hang. Building them may take ten times as long."""
     max_restarts: Annotated[Count, Field(ge=0)] = 3

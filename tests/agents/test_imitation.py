@@ -14,6 +14,7 @@ from ngu.agents.window import ActorOutput
 from ngu.config.spec import EnvSpec
 from ngu.config.unread import unread
 from ngu.memory.places.bonus import Sight
+from ngu.replay.frontier import UNKNOWN
 from ngu.replay.sequence import ROW, SequenceCodec
 from ngu.replay.service import Sample
 
@@ -59,23 +60,27 @@ def test_a_view_that_scrolls_past_one_place_keeps_every_step():
 
 
 def routes_of(episodes, *pairs):
-    """An episode is the columns where the agent stands, with a reward beside those that pay.
+    """An episode is the columns where the agent stands, with a reward beside those that pay, and then perhaps a scene.
 
-    Each action is the number of its step in the whole run. Returns each route's score, steps and marked actions.
+    Each action is the number of its step in the whole run. Returns each route's score, steps and marked actions,
+    and its goal if it has one.
     """
     settings = agent57(*pairs)
     agent = Agent(settings, SPEC)
-    agent.bonus.see = lambda features: Sight(features, features[:, :3])
+    agent.bonus.see = lambda features: Sight(features, features[:, :3].where(features[:, :3] < 255, -4))
     adder, codec, routes = RouteAdder(agent, 1), SequenceCodec(settings, SPEC), []
-    arrivals = [(t == 0, t == len(each) - 1, *np.append(at, 0)[:2]) for each in episodes for t, at in enumerate(each)]
-    for step, (first, last, column, reward) in enumerate(arrivals + [(True, True, 0, 0)] * 12):
+    arrivals = [
+        (t == 0, t == len(each) - 1, *np.append(at, [0, 0])[:3]) for each in episodes for t, at in enumerate(each)
+    ]
+    for step, (first, last, column, reward, scene) in enumerate(arrivals + [(True, True, 0, 0, 0)] * 12):
         rows, observation = np.zeros(1, ROW), np.zeros((1, SPEC.size), np.uint8)
         rows["first"], rows["last"], rows["reward"], rows["action"] = first, last, reward, max(step - 1, 0)
-        observation[0, 1] = 2 * column
+        observation[0, 1:3] = 2 * column, scene
         state, q = np.zeros((1, *settings.network.state_shape)), np.zeros((1, 8 * SPEC.actions))
         if parcel := adder.add(ActorOutput(observation, rows, state, q, {}, [])):
             routes += parcel.routes
-    return [(r.score, r.steps, codec.open(r.blobs)["rows"]["action"][:, 4:][r.marks].tolist()) for r in routes]
+    marked = [codec.open(r.blobs)["rows"]["action"][:, 4:][r.marks].tolist() for r in routes]
+    return [(r.score, r.steps, m, r.goal)[: 3 + (r.goal is not None)] for r, m in zip(routes, marked, strict=True)]
 
 
 @pytest.mark.parametrize("period", [6, 4])
@@ -90,6 +95,15 @@ def test_a_route_is_sent_after_a_lull_and_again_when_it_grows(monkeypatch):
     monkeypatch.setattr(trails, "LULL", 3)
     found = routes_of([[0, (1, 1), *[1] * 14, 2, (3, 2)]])
     assert found == [(1, 1, [0]), (3, 17, [0, 13, 14, 15, 16])]
+
+
+@pytest.mark.parametrize(("scene", "goal"), [(2, 2), (255, UNKNOWN)])
+def test_a_route_goes_on_from_the_best_score_to_a_scene_that_is_new_to_the_episode(scene, goal):
+    walk = [*range(7), (7, 5), 8, 9, 8, *((column, 0, scene) for column in range(14)), *range(9)]
+    to_the_reward = (5, 7, list(range(7)))
+    assert routes_of([walk]) == [to_the_reward, (5, 12, [*range(8), 10, 11], goal)]
+    assert routes_of([walk], "imitation.turn=0") == [to_the_reward]
+    assert routes_of([[0, (1, 6)], walk]) == [(6, 1, [0]), (5, 7, list(range(2, 9)))]
 
 
 def test_an_actor_sends_only_what_may_be_kept():

@@ -46,6 +46,24 @@ def test_the_handover_comes_early_only_in_an_episode_with_the_best_score_yet():
     assert handed == [[], [], [], [], [0, 2], [2], [2], [0, 1, 2]]
 
 
+def test_the_wait_at_the_frontier_is_spread_evenly_on_a_logarithmic_scale():
+    walk, rows, shares = wandering(handover=99, frontier=2, frontier_spread=16), np.zeros(ENVS, ROW), []
+    for step in range(34):
+        rows["reward"] = step == 0
+        walk.notice(rows)
+        shares.append(walk.handed_over.mean())
+    assert [shares[step] for step in (2, 4, 8, 16, 32)] == pytest.approx([0, 0.25, 0.5, 0.75, 1], abs=0.03)
+
+
+def test_some_episodes_play_at_random_for_the_last_reward_of_the_best_and_for_no_other():
+    walk, rows, shares = wandering(backtrack=0.3, frontier=1), np.zeros(ENVS, ROW), []
+    for step, reward in enumerate([0, 1, 1, 1, *[0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 1, 0, 0]]):
+        rows["first"], rows["reward"] = step in (0, 4), reward
+        walk.notice(rows)
+        shares.append((walk.choose(GREEDY, np.zeros(ENVS), ACTIONS)[0] != 0).mean())
+    assert shares == pytest.approx([0] * 12 + [0.3, 0.3, 0, 0, 0], abs=0.03)
+
+
 def test_actors_play_at_random_until_the_learner_has_trained_on_the_warm_up():
     rig = Rig(tiny("noise.random_steps=144", "actor.refresh_steps=1"))  # (144 - 48) x 0.5 / 24 steps: two updates
 

@@ -15,6 +15,7 @@ from toys import tickets
 
 from ngu.config.errors import EnvFailure
 from ngu.envs.guard import guarded
+from ngu.envs.make import make_envs
 from ngu.envs.pool import make_pooled
 
 SERIAL = ["--serial", *sets(*TINY, "evaluator.share=0")]
@@ -114,3 +115,17 @@ def test_the_processes_outlive_a_signal_to_the_whole_job_but_not_their_parent(sc
             os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(parent, 0)[1]) == -signal.SIGKILL
     wait_for(lambda: all(ended(int(pid)) for pid in listed.read_text().split()), "the orphans to end", 20)
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_an_actors_game_is_cut_off_when_no_reward_has_come_for_too_long(processes):
+    settings, seeds = tiny("actor.patience=50", env="Pong"), np.arange(2)
+    with closing(make_pooled(settings, seeds, processes)) as envs, closing(make_envs(settings, 2)) as evaluated:
+        envs.reset(seeds), evaluated.reset(seeds)
+        steps = [envs.step(np.zeros(2, int)) for _ in range(102)]
+        assert [number for number, step in enumerate(steps, 1) if step.last[0]] == [50, 101]
+        assert not any(step.terminal.any() or step.reward.any() for step in steps)
+        assert not any(evaluated.step(np.zeros(2, int)).last.any() for _ in range(102))
+    with closing(make_pooled(tiny("actor.patience=70", env="Pong"), seeds, processes)) as envs:
+        envs.reset(seeds)  # the first point is lost within 70 steps, and then one in every 35
+        assert not any(envs.step(np.zeros(2, int)).last.any() for _ in range(200))
