@@ -1,6 +1,7 @@
 # Each target installs what it needs into .venv. Example: make train GAME=Pong ARGS="--minutes 30"
 PYTHON ?= python3
-GAME ?= MontezumaRevenge
+# A game that is named gets the agent ngu. An --agent in ARGS overrides either.
+GAME ?= MontezumaRevenge --agent agent57
 BIN := .venv/bin
 
 .PHONY: install train demo test test-cluster gpu-check lint docs
