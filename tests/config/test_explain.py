@@ -188,6 +188,7 @@ def test_changing_every_number_that_is_called_unread_changes_nothing(env, agent)
     numbers = [key for key in unread(settings, KNOWN_KEYS) if type(values[key]) in (int, float) and values[key]]
     assert len(numbers) > 10
     others = {key: values[key] + 1 if isinstance(values[key], int) else values[key] / 2 for key in numbers}
+    others |= {key: 2.0 for key in numbers if key == "noise.frontier_spread"}  # half of it is out of range
     assert trained(chosen | others) == trained(chosen)
 
 
