@@ -63,7 +63,7 @@ def _shared(s: Settings) -> Iterator[Unread]:
     if s.network.centred and not s.centres:
         yield Unread("network.centred", "that needs the places bonus, network.foreground and an LSTM")
     if not s.noise.handover or s.mixtures.count == 1:
-        yield Unread("noise.frontier*", "it has no handover")
+        yield Unread("noise.frontier_spread" if s.noise.backtrack else "noise.frontier*", "it has no handover")
     if not s.imitation.share:
         yield Unread("imitation.routes imitation.weight imitation.turn", "imitation.share is 0")
     elif not s.imitated_sequences:

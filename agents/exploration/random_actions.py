@@ -43,7 +43,7 @@ class EzGreedy:
     def _plan(self, paid: np.ndarray) -> None:
         """Draw how the stretches that begin where `paid` [N] will explore."""
         s = self._settings
-        if s.frontier_spread > 1:
+        if s.handover and s.frontier_spread > 1:
             self._wait[paid] = s.frontier * s.frontier_spread ** self._random.random(paid.sum())
         if s.backtrack:
             one_short = (self._rewards > 0) & (self._rewards == self._best_rewards - 1)

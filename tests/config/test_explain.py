@@ -192,6 +192,13 @@ def test_changing_every_number_that_is_called_unread_changes_nothing(env, agent)
     assert trained(chosen | others) == trained(chosen)
 
 
+@pytest.mark.parametrize(("backtrack", "idle"), [(0, {"frontier", "frontier_spread"}), (0.3, {"frontier_spread"})])
+def test_without_a_handover_only_a_backtrack_reads_the_frontier(backtrack, idle):
+    settings = resolve("Pong", {"agent": "agent57", "noise.handover": 0, "noise.backtrack": backtrack}, atari=True)
+    found = unread(settings, ["noise.frontier", "noise.frontier_spread"], atari=True)
+    assert set(found) == {f"noise.{name}" for name in idle}
+
+
 def test_an_old_way_to_choose_ngus_bonus_still_does_and_prints_the_explicit_one(ngu):
     old, explicit = (ngu("config", "Pong", *sets("bonus.embedding_size=8", *more)) for more in ([], ["bonus.kind=ngu"]))
     assert old.out == explicit.out
