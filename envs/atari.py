@@ -13,13 +13,14 @@ from gymnasium.vector import VectorEnv
 
 from ..config.settings import AtariProtocol
 from ..config.spec import EnvSpec
-from . import montezuma
+from . import montezuma, pitfall
 from .batch import EnvBatch
 from .rollover import true_reward
 from .shrink import Shrinker
 
 SIDE = 84
 REPEAT = 4
+SURVEYS = {game.ROM: game.Survey for game in (montezuma, pitfall)}
 
 
 def _load(rom: str, sticky: float = 0.0, seed: int = 0, ale: ALEInterface | None = None) -> ALEInterface:
@@ -47,7 +48,7 @@ class SingleAtari(gymnasium.Env):
         self._actions, screen = _actions_and_screen(rom, protocol.full_action_space)
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
-        self.survey = montezuma.Survey() if rom == montezuma.ROM else None
+        self.survey = SURVEYS[rom]() if rom in SURVEYS else None
         self.screens = np.zeros((2, *screen), np.uint8)  # the last frame, and the one before
         self._shrink = Shrinker(1, screen, SIDE)
         self._ale: ALEInterface | None = None
@@ -78,7 +79,7 @@ class SingleAtari(gymnasium.Env):
             if self.ale.game_over():
                 self.ale.reset_game()
         self._frames = 0
-        self.survey = self.survey and montezuma.Survey()
+        self.survey = self.survey and type(self.survey)()
         self.screens[:] = self.ale.getScreenGrayscale()
 
     def advance(self, action: int) -> tuple[float, bool, bool]:
