@@ -69,7 +69,9 @@ class GreedyPolicy:
         self.outputs = np.zeros((envs, 0))  # [N, V * A], the network's at the last `act`
         self.mixtures = behaviour.mixtures
         self.shares: Sequence[float] | None = None  # of the episodes for each of those, where a bandit has a say
-        self.wandering = EzGreedy(agent.settings.noise, envs, random) if behaviour.wanders else None
+        alone = {"handover": 0} if len(self.mixtures) == 1 else {}
+        noise = agent.settings.noise.model_copy(update=alone)
+        self.wandering = EzGreedy(noise, envs, random) if behaviour.wanders else None
 
     def begin_episodes(self, first: np.ndarray) -> None:
         """Draw a mixture and an epsilon wherever `first` [N] is set."""

@@ -1,6 +1,6 @@
 """An actor's running episodes, from which it makes routes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -81,8 +81,8 @@ class Trails:
         if not unsent or not self._sent.admits(trail.peak, end - trail.paid[0]):
             return []
         routes = [self._route(trail, end)]
-        self._sent.add(routes)
-        self._onward.add(routes)
+        self._sent.add(map(_stub, routes))
+        self._onward.add(map(_stub, routes))
         return routes
 
     def _send_onward(self, trail: Trail, end: int, goal: int) -> list[Route]:
@@ -92,7 +92,7 @@ class Trails:
             return []
         routes = [self._route(trail, end, goal)]
         if goal != UNKNOWN:
-            self._onward.add(routes)
+            self._onward.add(map(_stub, routes))
         return routes
 
     def _route(self, trail: Trail, end: int, goal: int | None = None) -> Route:
@@ -105,21 +105,27 @@ class Trails:
         marks = np.pad(marks[marked], ((0, 0), (0, self._settings.length - period)))
         return Route(trail.peak, end - start, [trail.blobs[i] for i in marked], marks, goal)
 
-    @torch.inference_mode()
     def _scenes(self, frames: np.ndarray) -> list[int]:
         """Those of frames [N, spec.size]. None at all if routes do not go on."""
         if not self._agent.settings.imitation.turn:
             return []
-        pictures = self._agent.inputs(torch.as_tensor(frames, device=self._agent.device))
-        return self._bonus.see(pictures).place[:, 2].long().clamp(min=UNKNOWN).tolist()
+        return self._see(frames)[1][:, 2].astype(np.int64).clip(min=UNKNOWN).tolist()
 
-    @torch.inference_mode()
     def _direct(self, blobs: list[bytes], start: int, end: int) -> np.ndarray:
         """Which of these steps [end - start] are no detour."""
-        s, pictures, places = self._settings, [], []
-        for blob in blobs[start // s.period : -(-end // s.period)]:
-            frames = self._codec.open([blob])["observation"][0, s.burn_in :][: s.period]
-            pictures.append(self._agent.inputs(torch.as_tensor(frames, device=self._agent.device)))
-            places.append(self._bonus.see(pictures[-1]).place)
-        leg = slice(start % s.period, start % s.period + end - start)
-        return direct_steps(finite(torch.cat(places)[leg]), torch.cat(pictures)[leg].cpu().numpy())
+        s = self._settings
+        covering = blobs[start // s.period : -(-end // s.period)]
+        seen = [self._see(self._codec.open([blob])["observation"][0, s.burn_in :][: s.period]) for blob in covering]
+        pictures, places = (np.concatenate(each)[start % s.period :][: end - start] for each in zip(*seen, strict=True))
+        return direct_steps(places, pictures)
+
+    @torch.inference_mode()
+    def _see(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The features [n, F] and the places [n, 3] of frames [n, spec.size]."""
+        pictures = self._agent.inputs(torch.as_tensor(frames, device=self._agent.device))
+        return pictures.cpu().numpy(), finite(self._bonus.see(pictures).place)
+
+
+def _stub(route: Route) -> Route:
+    """As much of it as ranks it and tells its episode."""
+    return replace(route, blobs=route.blobs[:1], marks=route.marks[:1])

@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import SUPPORT, TINY, Rig, sets, settings_for
+from helpers import SUPPORT, TINY, Rig, sets, settings_for, tiny
 
 from ngu.config import explain
 from ngu.config.layers import AGENTS
@@ -206,3 +206,11 @@ def test_an_old_way_to_choose_ngus_bonus_still_does_and_prints_the_explicit_one(
     kept = ngu("config", "Pong", *sets("bonus.embedding_size=8", "bonus.kind=places"))
     assert tomllib.loads(kept.out)["bonus"]["kind"] == "places"
     assert "never reads bonus.embedding_size" in kept.err
+
+
+def test_a_lone_mixture_acts_alike_whatever_the_spread_of_its_handover():
+    def actions(spread):
+        rig = Rig(tiny("mixtures.count=1", "noise.handover=5", "noise.epsilon=0.5", f"noise.frontier_spread={spread}"))
+        return rig.codec.open(rig.parcel().blobs)["rows"]["action"].tolist()
+
+    assert actions(1) == actions(10)
