@@ -20,7 +20,7 @@ def describe_installation() -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"python": platform.python_version()} | {name: metadata.version(name) for name in _PACKAGES},
+        "versions": {"python": platform.python_version()} | _versions(),
         "commit": _commit(),
         "hardware": {
             "system": platform.platform(),
@@ -28,6 +28,11 @@ def describe_installation() -> dict[str, Any]:
             "memory_bytes": psutil.virtual_memory().total,
         },
     }
+
+
+def _versions() -> dict[str, str]:
+    """Of those that are installed: a serial run needs no Ray."""
+    return {name: found.version for name in _PACKAGES for found in [*metadata.distributions(name=name)][:1]}
 
 
 def _commit() -> str | None:

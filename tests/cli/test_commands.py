@@ -1,8 +1,10 @@
 import json
+import platform
 import shutil
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.numpy
 from helpers import TINY, rows_of, sets
@@ -172,3 +174,10 @@ def test_every_command_reports_the_first_positive_reward_and_a_resume_keeps_it(n
     reports = [json.loads(ngu(command, "run", "--json").out) for command in ("status", "eval")]
     assert [report["first_reward_frames"] for report in reports] == [expected] * 2
     assert rows_of("run/metrics.jsonl")[-1].get("first_reward_frames") == expected
+
+
+def test_a_package_that_is_not_installed_is_left_out_of_the_manifest(train, monkeypatch):
+    monkeypatch.setattr("ngu.tracking.manifest._PACKAGES", ("numpy", "no-such-package"))
+    train(env="toys:Counter-v0")
+    versions = json.loads(Path("run/manifest.json").read_text())["versions"]
+    assert versions == {"python": platform.python_version(), "numpy": np.__version__}
