@@ -17,7 +17,7 @@ from ..envs.batch import EnvBatch
 from ..envs.guard import START_FACTOR, guarded
 from ..envs.rewards import WARNED, too_large
 from ..replay.sequence import ROW
-from .server import answer
+from .server import Attendant
 
 MAX_REWARD = float(np.finfo(np.float32).max)
 
@@ -44,7 +44,7 @@ class Player:
     ) -> None:
         """The network runs where `ask` leads, or else in the `twin` on a device, which also runs a built-in bonus."""
         self.envs = envs
-        self._ask = ask or (twin and (lambda request: answer(twin, [request])[0]))
+        self._ask = ask or (twin and Attendant(twin))
         self._scoring = agent if twin is None or agent.settings.bonus.own else twin
         self.watch = False  # whether a request asks which units fired
         self.reply: Reply | None = None  # the latest

@@ -6,6 +6,7 @@ from functools import partial
 from statistics import median
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from ..agents.window import ActorOutput
@@ -16,20 +17,28 @@ AGES = 64  # steps into an episode that are told apart
 
 
 @contextmanager
-def firing(network: nn.Module, wanted: bool) -> Iterator[dict[int, np.ndarray]]:
+def firing(network: nn.Module, wanted: bool) -> Iterator[dict[int, Tensor]]:
     """By layer, the units that fire within the block: columns of [N, units], or filters of [N, filters, H, W]."""
-    found: dict[int, np.ndarray] = {}
+    found: dict[int, Tensor] = {}
 
     def note(index: int, _layer: nn.Module, _inputs: object, output: Tensor) -> None:
         fired = output.detach() > 0
         fired = fired.any((0, 2, 3)) if fired.ndim == 4 else fired.reshape(-1, fired.shape[-1]).any(0)
-        found[index] = found.get(index, False) | fired.cpu().numpy()
+        found[index] = fired | found[index] if index in found else fired
 
     with ExitStack() as hooks:
         for index, layer in enumerate(network.modules() if wanted else ()):
             if isinstance(layer, nn.ReLU):
                 hooks.enter_context(layer.register_forward_hook(partial(note, index)))
         yield found
+
+
+def on_host(fired: dict[int, Tensor]) -> dict[int, np.ndarray]:
+    """What `firing` found, with one read from the device."""
+    if not fired:
+        return {}
+    parts = torch.cat(list(fired.values())).cpu().split([len(units) for units in fired.values()])
+    return {layer: units.numpy() for layer, units in zip(fired, parts, strict=True)}
 
 
 class Vitals:
@@ -51,7 +60,7 @@ class Vitals:
         """Round one step of play."""
         with firing(self._network, self.due) as fired:
             yield
-        self.note(fired)
+        self.note(on_host(fired))
         self._steps += 1
 
     def note(self, fired: dict[int, np.ndarray]) -> None:

@@ -1,5 +1,6 @@
 """Every role in this process, in a fixed order, so that a run repeats exactly."""
 
+import math
 import os
 import socket
 import time
@@ -9,6 +10,8 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, TypeVar
+
+import torch
 
 from ..actors.actor import Actor
 from ..actors.evaluator import Evaluator
@@ -46,6 +49,8 @@ class SerialRoles:
         self._worked: dict[str, list[float]] = {}  # by player: when it was built, and when it last played well
         self.rewind(launch.checkpoint)
         gpu = self.learner.chosen.is_gpu
+        self._aside = torch.cuda.Stream(priority=-1) if gpu else None  # where acting need not wait for an update
+        self._unplayed = 0.0  # of the steps that are to be played during updates
         self._acting = self.learner.device if settings.acts_centrally(gpu=gpu, serial=True) else None
         self._processes = min(settings.actor.processes or (cores() if gpu else 1), settings.actor.envs)
         if gpu or self._processes > 1:
@@ -94,26 +99,42 @@ class SerialRoles:
         for actor in self.actors:
             actor.heed(advice)
         began = time.perf_counter_ns()
-        learned = self._learn()
+        learned = self._learn(steps_left)
         reports = learned or self._collect(steps_left)
         self._busy["learner" if learned else "actors"] += time.perf_counter_ns() - began
         return reports
 
-    def _learn(self) -> list[Report]:
+    def _learn(self, steps_left: int) -> list[Report]:
         """Nothing, if no update is due."""
-        began = time.monotonic()
+        began, played = time.monotonic(), []
         if not (self.replay and (due := self._ahead or self._draw())):
             return []
-        self.replay.update(due[0].ids, self.learner.update(due[1], self._draw_ahead))
-        return self._updated(time.monotonic() - began)
+        self._ahead = None
+        self.replay.update(due[0].ids, self.learner.update(due[1], lambda: played.extend(self._meanwhile(steps_left))))
+        return [*self._updated(time.monotonic() - began), *played]
 
     def _draw(self) -> tuple[Sample, Batch] | None:
         sample = self.replay and self.replay.sample()
         return sample and (sample, self.learner.open(sample))
 
-    def _draw_ahead(self) -> None:
-        """While a GPU trains, the next batch goes up. It is drawn without this one's new priorities."""
-        self._ahead = self._draw() if self.learner.chosen.is_gpu else None
+    def _meanwhile(self, steps_left: int) -> list[Report]:
+        """While a GPU trains, an actor plays the steps that earn an update, and the next batch goes up.
+
+        That is drawn without this one's new priorities.
+        """
+        if self._aside is None:
+            return []
+        settings, began, reports = self._launch.settings, time.perf_counter_ns(), []
+        self._unplayed += settings.batch_steps / settings.replay_ratio
+        with torch.cuda.stream(self._aside):
+            while (steps := min(math.ceil(self._unplayed), steps_left)) > 0:
+                reports += (new := self._collect(steps))
+                steps = sum(report.steps for report in new if isinstance(report, PlayReport))
+                self._unplayed, steps_left = self._unplayed - steps, steps_left - steps
+        played = time.perf_counter_ns() - began
+        self._busy.update(actors=played, learner=-played)
+        self._ahead = self._draw()
+        return reports
 
     def _updated(self, seconds: float = 0.0) -> list[Report]:
         if self.learner.should_publish:
@@ -123,15 +144,16 @@ class SerialRoles:
 
     def _collect(self, steps_left: int) -> list[Report]:
         index = self._turn % len(self.actors)
-        self._turn += 1
         actor, made = self.actors[index], None
         try:
             while made is None and actor.unreported_steps < steps_left:
                 made = actor.step()
         except EnvFailure as failure:
+            self._turn += 1
             self.actors[index] = self._persist(f"actor-{index}", self._new_actor, failure)
             return [actor.player.add_news(PlayReport())]
         self._worked[f"actor-{index}"][1] = time.monotonic()
+        self._turn += made is not None
         learning = self._deliver(actor, made) if made else []
         return [*learning, actor.report()]
 

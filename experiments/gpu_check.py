@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,7 @@ from torch import Tensor
 
 from ..actors.actor import Actor
 from ..agents.agent import load_parts
+from ..agents.messages import Weights
 from ..cluster import training
 from ..cluster.limits import cores
 from ..cluster.status import Status
@@ -41,6 +43,8 @@ COMPARED_SEQUENCES = 8  # so that the CPU's side is quick
 # As shares of a vector's length. Optimisers magnify rounding, so the weights' movement may differ more than priorities.
 PRIORITY_TOLERANCE = {"float32": 0.02, "auto": 0.15}
 MOVEMENT_TOLERANCE = 0.25
+ACTING_TOLERANCE = 0.02
+PLAYED_STEPS = 12
 
 
 def check_gpu(chosen: Mapping[str, Any], *, serial: bool, tell: Callable[[str], None]) -> Iterator[tuple[str, Finding]]:
@@ -60,6 +64,7 @@ def check_gpu(chosen: Mapping[str, Any], *, serial: bool, tell: Callable[[str], 
         checks[f"{name}: CPU"] = partial(case.against_cpu, "float32")
         checks[f"{name}: bf16"] = partial(case.against_cpu, "auto")
         checks[f"{name}: graph"] = case.against_eager
+        checks[f"{name}: acting"] = case.acting
         checks[f"{name}: checkpoint"] = case.moved
         checks[f"{name}: speed"] = case.speed
     for name, check in checks.items():
@@ -89,6 +94,19 @@ class Case:
         recorded, eager = self._learner(exact), self._learner(exact, records=False)
         found = self._compare(recorded, eager, "float32")
         return found if recorded.recorded else Finding("fault", "the update was not recorded as a graph")
+
+    def acting(self) -> Finding:
+        """The same random actions on both devices, with new weights once the GPU's graphs have been recorded."""
+        learner = self._learner({"network.precision": "float32", "noise.random_steps": 10**6})
+        weights = [learner.broadcast()]
+        for sample in itertools.islice(self._samples(COMPARED_SEQUENCES), graph.EAGER_STEPS):
+            learner.update(learner.open(sample))
+        weights.append(learner.broadcast())
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            played = [_play(learner.agent.settings, weights, device) for device in (learner.device, None)]
+        outputs, bonuses = map(_distance, *played)
+        state = "ok" if outputs < ACTING_TOLERANCE and bonuses < ACTING_TOLERANCE else "fault"
+        return Finding(state, f"values differ by {outputs:.2%}, and bonuses by {bonuses:.2%}")
 
     def moved(self) -> Finding:
         """From the GPU to the CPU and back, with an update after each move."""
@@ -157,12 +175,25 @@ def kept(learner: Learner) -> dict[str, Tensor]:
     return {f"{part} {name}".strip(): value for part, tensors in parts.items() for name, value in tensors.items()}
 
 
+def _play(settings: Settings, weights: list[Weights], device: torch.device | None) -> tuple[Tensor, Tensor]:
+    """The network's outputs [T, N, V * A] and the bonuses [T, N] of `PLAYED_STEPS` with each of the weights."""
+    actor, played = Actor(settings, np.arange(4), lambda held: weights[0] if held < 0 else None, {}, device=device), []
+    with closing(actor):
+        actor.step()  # which starts the random play
+        for each in weights:
+            actor.weights.take(each)
+            moments = [actor.player.step() for _ in range(PLAYED_STEPS)]
+            played += [(moment.outputs, moment.rows["intrinsic"]) for moment in moments]
+    outputs, bonuses = (torch.from_numpy(np.stack(each)) for each in zip(*played, strict=True))
+    return outputs, bonuses
+
+
 def _weights(learner: Learner) -> Tensor:
     return torch.cat([weight.detach().cpu().flatten() for weight in learner.agent.q.parameters()])
 
 
 def _distance(values: Tensor, reference: Tensor) -> float:
-    return float((values - reference).norm() / reference.norm())
+    return float((values - reference).norm() / reference.norm().clamp(min=1e-12))
 
 
 def _train(env: str, chosen: Mapping[str, Any], minutes: float, *, serial: bool) -> list[Status]:

@@ -39,7 +39,7 @@ class TemporalDifference(Values):
     def preferences(self, q: Tensor, mixture: Tensor) -> Tensor:
         """What mixtures [N] are greedy on, [N, A], given outputs [N, V * A]."""
         combined = self._combine(self._unfold(q), self._played(mixture)[..., None])[..., 0, :]
-        return combined[torch.arange(len(q)), mixture] if self._mixtures > 1 else combined[:, 0]
+        return combined[torch.arange(len(q), device=q.device), mixture] if self._mixtures > 1 else combined[:, 0]
 
     def errors(
         self, q: Tensor, q_choice: Tensor, q_target: Tensor, rows: Rows, allowed: Tensor | None = None

@@ -144,6 +144,10 @@ class Settings(Section, OldSettings):
         """Without one, actors send the learner gradients."""
         return self.algorithm.has_replay
 
+    def records(self, device: str) -> bool:
+        """Whether acting on that type of device is replayed as a CUDA graph. A user's part might not allow it."""
+        return device != "cpu" and self.network.shortcuts and not self.own_parts
+
     def acts_centrally(self, *, gpu: bool, serial: bool = False) -> bool:
         """Whether the actors' network runs on the learner's device. In one process, a `gpu` is always used."""
         inference = self.actor.inference

@@ -43,15 +43,19 @@ class ProductBonus(Bonus):
         loss = error @ share / self.settings.width
         return loss, {"rnd_loss": loss}
 
+    def surprise(self, features: Tensor) -> Tensor | None:
+        """RND's multiplier [N] at features [N, F], if there is an RND."""
+        if self.rnd is None:
+            return None
+        error = self.rnd.standardise(self.rnd(self.inputs.whiten(features)))
+        return lifelong_multiplier(error, self.settings.max_multiplier)
+
     def pay(
         self, episodic: np.ndarray | None, features: Tensor, first: np.ndarray, rarity: Tensor | None = None
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """What `Scorer.score` returns, given the episodic term [N] if there is one. `rarity` replaces RND."""
         parts = {} if episodic is None else {"episodic_reward": episodic.clip(max=self.settings.max_episodic)}
-        if self.rnd is not None:
-            error = self.rnd.standardise(self.rnd(self.inputs.whiten(features)))
-            parts["multiplier"] = lifelong_multiplier(error, self.settings.max_multiplier).cpu().numpy()
-        elif rarity is not None:
+        if (rarity := self.surprise(features) if rarity is None else rarity) is not None:
             parts["multiplier"] = rarity.clamp(1, self.settings.max_multiplier).cpu().numpy()
         multiplier = parts.get("multiplier", 1.0)
         # With no episodic term, the multiplier's floor of 1 would pay for merely staying alive.

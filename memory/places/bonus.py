@@ -1,6 +1,7 @@
 """NGU's bonus with another episodic term: how seldom the agent has stood here, in this scene, since its last reward."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...config.method import Unread
 from ...config.settings import Settings
 from ...models.inputs import Inputs
 from ...models.picking import rows_with
+from ...models.recorded import Recorded
 from ...models.rnd import RND
 from ...models.scenes import Scenes
 from ..bonus import Pause, Scorer, Transitions, inverse_figures, reads_only
@@ -67,6 +69,7 @@ class PlacesBonus(ProductBonus):
         self.register_buffer("full_control", torch.tensor(MIN_INFORMATION))
         self._pool = Pool(MIN_PAIRS)
         self._figures: dict[str, Tensor] = {}
+        self._records = settings.records
         if settings.centres:
             inputs.locate = self.locate
 
@@ -83,7 +86,7 @@ class PlacesBonus(ProductBonus):
         yield reads_only(settings, f"episodic lifelong learn_embedding peaks image_size {episodic} {lifelong}")
 
     def scorer(self, envs: int) -> Scorer:
-        return PlacesScorer(self, envs)
+        return PlacesScorer(self, envs, records=self._records(self.width.device.type))
 
     def see(self, features: Tensor, *, mark_unknown: bool = True) -> Sight:
         scene = self.scenes.nearest(features)
@@ -159,8 +162,9 @@ def _follow(scale: Tensor, values: Tensor, counted: Tensor, quantile: float, flo
 class PlacesScorer(Scorer):
     """Positions are in the screen's own coordinates, so they compare well whichever weights found them."""
 
-    def __init__(self, bonus: PlacesBonus, envs: int) -> None:
+    def __init__(self, bonus: PlacesBonus, envs: int, *, records: bool = False) -> None:
         self._bonus = bonus
+        self._look = Recorded(partial(_look, bonus), "The bonus") if records else partial(_look, bonus)
         self._rings = Rings(envs, 4, bonus.settings.memory_size, bonus.settings.neighbours)
         self._rewards = np.zeros(envs, np.float32)  # how many this episode has had
         self._setbacks = Setbacks(envs)
@@ -171,21 +175,30 @@ class PlacesScorer(Scorer):
 
     def score(self, features: Tensor, first: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         bonus, width = self._bonus, float(self._bonus.width)
-        now = bonus.see(features)
-        last, self._last = self._last or now, now
+        last = self._last or bonus.see(features)
+        before = last.place.cpu().numpy()  # a graph is about to overwrite it
+        self._last, control, rarity = self._look(features, *last)
         self._rewards[first] = 0
-        keys = np.column_stack([finite(now.place), self._rewards])
+        keys = np.column_stack([place := finite(self._last.place), self._rewards])
         keys[:, 2:] *= CONTEXT_DISTANCE
         setback, noted = np.zeros_like(first), {}
-        if bonus.control is not None:
-            told = information(bonus.control(last.foreground, now.foreground, last.place[:, :2]))
-            control = (told / bonus.full_control).clamp(0, 1).cpu().numpy()
-            setback = self._setbacks.step(last.place.cpu().numpy(), now.place.cpu().numpy(), control, width) & ~first
+        if control is not None:
+            control = control.cpu().numpy()
+            setback = self._setbacks.step(before, place, control, width) & ~first
             noted = {"control": control, "setback": setback}
         episodic = novelty(*self._rings.add(keys, first | setback), width) if bonus.settings.episodic else None
-        reward, parts = bonus.pay(episodic, features, first, None if bonus.visits is None else bonus.visits(now.place))
+        reward, parts = bonus.pay(episodic, features, first, rarity)
         reward[setback] = SETBACK_REWARD
         return reward, parts | noted
+
+
+def _look(bonus: PlacesBonus, features: Tensor, *last: Tensor) -> tuple[Sight, Tensor | None, Tensor | None]:
+    """At features [N, F], a step after the `Sight` `last`: the sight, the agent's control [N] and the rarity [N]."""
+    (foreground, place), now, control = last, bonus.see(features), None
+    if bonus.control is not None:
+        told = information(bonus.control(foreground, now.foreground, place[:, :2]))
+        control = (told / bonus.full_control).clamp(0, 1)
+    return now, control, bonus.surprise(features) if bonus.visits is None else bonus.visits(now.place)
 
 
 def novelty(distances: np.ndarray, found: np.ndarray, width: float) -> np.ndarray:

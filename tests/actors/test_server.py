@@ -116,6 +116,7 @@ def test_the_server_follows_the_weights_and_its_actor_reports_their_version_and_
     ],
     ids=["ngu", "rnd", "icm", "places", "stack-and-mask", "own-bonus"],
 )
+@pytest.mark.filterwarnings("error:.* runs without a CUDA graph")
 def test_acting_on_the_stand_in_gpu_is_as_on_the_cpu(settings, bonus_there, gpu, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     rig = Rig(tiny(*settings) if isinstance(settings, list) else settings)
@@ -124,9 +125,11 @@ def test_acting_on_the_stand_in_gpu_is_as_on_the_cpu(settings, bonus_there, gpu,
     for _ in range(3):
         actor.step(), rig.actor.step()
     assert (gpu.reads - before > 3 * 3) == bonus_there  # the network's outputs, preferences and state
-    for _ in range(5):
+    for _ in range(17):
         actor.step(), rig.actor.step()
     assert_same_play(played, expected)
+    assert (gpu.replays > 0) == (not rig.settings.own_parts)
+    actor = Actor(rig.settings, np.arange(4), rig.store.fetch, {}, device=gpu.device)
     gpu.largest = 10
     with pytest.raises(RunFailure, match=r"Lower actor\.envs"):
         actor.step()

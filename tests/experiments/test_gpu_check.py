@@ -3,9 +3,11 @@
 import json
 
 import pytest
+import safetensors.torch
 import torch
 from helpers import TINY, sets
 
+from ngu.agents.agent import Agent
 from ngu.agents.q_learning.loss import SequenceLoss
 from ngu.config.text import read_pairs
 from ngu.experiments import gpu_check
@@ -36,6 +38,7 @@ def test_a_sound_device_passes_all_but_the_learning_that_it_had_no_time_for(ngu,
     assert [name for name, finding in found.items() if finding["state"] == "fault"] == ["learning"]
     assert "target of 20,000" in found["training speed"]["detail"]
     assert "target of 50" in found["dqn paper: speed"]["detail"]
+    assert found["dqn paper: acting"]["detail"] == "values differ by 0.00%, and bonuses by 0.00%"
     assert "priorities differ by 0.00%" in found["dqn paper: graph"]["detail"]
 
 
@@ -52,3 +55,14 @@ def test_a_frozen_value_or_a_read_is_a_fault(gpu, monkeypatch, slip, said):
     found = gpu_check.Case(read_pairs([*SHORT, "agent=dqn", "size=small"], "--set")).against_eager()
     assert found.state == "fault"
     assert said in found.detail
+
+
+def test_a_graph_that_acts_on_with_old_weights_is_a_fault(gpu, monkeypatch):
+    def load_elsewhere(agent, blob):
+        tensors = {name: tensor.to(agent.device) for name, tensor in safetensors.torch.load(blob).items()}
+        agent.load_state_dict(tensors, assign=True)
+
+    case = gpu_check.Case(read_pairs([*SHORT, "agent=dqn", "size=small", "learner.learning_rate=0.01"], "--set"))
+    assert case.acting().state == "ok"
+    monkeypatch.setattr(Agent, "load_weights", load_elsewhere)
+    assert case.acting().state == "fault"

@@ -18,7 +18,7 @@ from ngu.learner.staging import Staging
 from ngu.memory.places import bonus as places
 from ngu.replay.service import Sample
 
-pytestmark = pytest.mark.filterwarnings("error:The update runs without a CUDA graph")
+pytestmark = pytest.mark.filterwarnings("error:.* runs without a CUDA graph")
 
 
 def sample_of(rig):
@@ -121,3 +121,25 @@ def test_a_serial_run_opens_the_next_batch_while_the_device_trains(ngu, gpu, mon
     assert ngu("train", "toys:Counter-v0", "--serial", "--frames", 60, "--run-dir", "run", *options).status == 0
     assert " ".join(events).startswith("open done open open done done")
     assert events.count("open") == events.count("done") == json.loads(ngu("status", "run", "--json").out)["updates"]
+
+
+@pytest.mark.parametrize("actors", [1, 2])
+def test_a_serial_run_plays_while_the_device_trains_and_keeps_its_ratio(ngu, gpu, monkeypatch, actors):
+    """An update trains 4 x 6 steps, so at a ratio of 2 it takes 12 to earn one."""
+    steps, during, stepping, updating = [], [], Actor.step, Learner.update
+
+    def update(*arguments):
+        before, priorities = len(steps), updating(*arguments)
+        during.append(len(steps) - before)
+        return priorities
+
+    monkeypatch.setattr(Actor, "step", lambda actor: steps.append(actor) or stepping(actor))
+    monkeypatch.setattr(Learner, "update", update)
+    options = sets(*TINY, "agent=dqn", "device=cuda", "replay.ratio=2", "evaluator.share=0", f"actors={actors}")
+    assert ngu("train", "CartPole-v1", "--serial", "--frames", 600, "--run-dir", "run", *options).status == 0
+    status = json.loads(ngu("status", "run", "--json").out)
+    assert 600 <= status["frames"] < 604
+    assert status["replay_ratio"] == pytest.approx(2, abs=0.1)
+    assert sum(during) > 0.75 * len(steps)
+    assert max(during) <= 4
+    assert len(set(steps[-20:])) == actors

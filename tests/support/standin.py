@@ -258,7 +258,7 @@ def plugged_in():
         "is_bf16_supported": lambda **_: False,
         "is_current_stream_capturing": lambda: getattr(_thread, "graph", None) is not None,
         "synchronize": lambda *_: None,
-        "Stream": lambda *_: stream,
+        "Stream": lambda *_, **__: stream,
         "current_stream": lambda *_: stream,
         "stream": contextlib.nullcontext,
         "StreamContext": contextlib.nullcontext,
