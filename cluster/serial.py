@@ -22,6 +22,7 @@ from ..agents.messages import Gradients, LearnerState, PlayReport, Report, Weigh
 from ..config.errors import EnvFailure
 from ..envs.pool import EnvPool
 from ..learner.learner import Learner
+from ..models.recorded import ACTING
 from ..replay.sequence import Parcel
 from ..replay.service import Replay, ReplayState, ReplayStats, Sample, Segment, no_replay
 from ..tracking.checkpoints import Checkpoint
@@ -49,7 +50,7 @@ class SerialRoles:
         self._worked: dict[str, list[float]] = {}  # by player: when it was built, and when it last played well
         self.rewind(launch.checkpoint)
         gpu = self.learner.chosen.is_gpu
-        self._aside = torch.cuda.Stream(priority=-1) if gpu else None  # where acting need not wait for an update
+        self._aside = torch.cuda.Stream(priority=ACTING) if gpu else None  # where acting need not wait for an update
         self._unplayed = 0.0  # of the steps that are to be played during updates
         self._acting = self.learner.device if settings.acts_centrally(gpu=gpu, serial=True) else None
         self._processes = min(settings.actor.processes or (cores() if gpu else 1), settings.actor.envs)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..agents.batch import Batch, Rows
-from ..models.recorded import Recorded
+from ..models.recorded import LEARNING, Recorded
 
 EAGER_STEPS = 3  # these create the optimisers' state, and let cuDNN choose its kernels
 
@@ -20,7 +20,7 @@ class Captured(Generic[Result]):
 
     def __init__(self, step: Callable[[Batch], Result], generator: torch.Generator) -> None:
         warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")  # in the eager steps
-        self._step = Recorded(lambda *tensors: step(_batch(*tensors)), "The update", generator, EAGER_STEPS)
+        self._step = Recorded(lambda *tensors: step(_batch(*tensors)), "The update", generator, EAGER_STEPS, LEARNING)
 
     def __call__(self, batch: Batch) -> Result:
         marks = [] if batch.marks is None else [batch.marks]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 EAGER_CALLS = 3  # these let cuDNN choose its kernels
+ACTING, LEARNING = -1, 0  # priorities of streams. The lower goes first
 
 Result = TypeVar("Result")
 
@@ -24,10 +25,14 @@ class Recorded(Generic[Result]):
         name: str,
         generator: torch.Generator | None = None,
         eager_calls: int = EAGER_CALLS,
+        priority: int = ACTING,
     ) -> None:
-        """`name` begins the warning if recording fails. Every replay draws new numbers from the `generator`."""
+        """`name` begins the warning if recording fails. Every replay draws new numbers from the `generator`.
+
+        Graphs that run at once need different priorities: torch reuses streams within one, and cuBLAS's memory too.
+        """
         self._work, self._name, self._generator, self._eager_calls = work, name, generator, eager_calls
-        self._stream, self._calls = torch.cuda.Stream(), 0
+        self._stream, self._calls = torch.cuda.Stream(priority=priority), 0
         self._recorded: tuple[torch.cuda.CUDAGraph, list[Tensor], Result] | None = None
 
     def __call__(self, *given: Tensor) -> Result:
