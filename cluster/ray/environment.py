@@ -22,6 +22,7 @@ ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program would starve the learner
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # a GPU that Ray has missed stays visible to torch
+    "RAY_task_events_max_num_task_in_gcs": "10000",  # the head's record of past calls, at 3 kB each. Ray keeps 100,000
     # Each role sets torch's threads itself. These would start a pool for every core in every process.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
