@@ -22,7 +22,7 @@ test: .venv/installed-dev
 test-cluster: .venv/installed-dev
 	$(BIN)/pytest -m cluster $(ARGS)
 
-# Meant to take under ten minutes on a machine with a GPU. Without one it fails.
+# Takes about five minutes on an H100. Without a GPU it fails.
 gpu-check: .venv/installed
 	$(BIN)/ngu gpu-check $(ARGS)
 
