@@ -13,7 +13,7 @@ from ngu.agents.returns import unscale
 from ngu.cli.display import ProgressDisplay
 from ngu.config.text import read_pairs
 from ngu.tracking.folder import RunFolder
-from ngu.tracking.health.checks import starved_learner
+from ngu.tracking.health.checks import constant_bonus, starved_learner
 from ngu.tracking.health.evidence import Evidence
 
 QUICK = [*TINY, "evaluator.share=0", "actor.envs=16", "replay.capacity=5000", "tracking.log_frames=1000"]
@@ -112,6 +112,16 @@ def test_a_running_learner_is_not_called_starved_on_its_first_readings(tmp_path,
     for busy in readings:
         run.add("system", {"learner_busy": busy})
     assert bool(starved_learner(run)) == starved
+
+
+@pytest.mark.parametrize(
+    ("agent", "updates", "constant"), [("rnd", 1, False), ("icm", 1, False), ("rnd", 100, True), ("ngu", 1, True)]
+)
+def test_a_rescored_bonus_may_be_0_until_it_has_been_trained(tmp_path, agent, updates, constant):
+    RunFolder(tmp_path).record(settings := settings_for("CartPole-v1", f"agent={agent}"), [], {})
+    run = Evidence(settings, tmp_path)
+    run.add("metrics", {"frames": 5000, "updates": updates, "intrinsic_reward": 0, "intrinsic_reward_std": 0})
+    assert bool(constant_bonus(run)) == constant
 
 
 def test_healthy_runs_raise_none(tmp_path):
