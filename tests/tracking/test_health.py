@@ -124,6 +124,13 @@ def test_a_rescored_bonus_may_be_0_until_it_has_been_trained(tmp_path, agent, up
     assert bool(constant_bonus(run)) == constant
 
 
+def test_a_bonus_that_varies_round_0_is_not_constant(tmp_path):
+    RunFolder(tmp_path).record(settings := settings_for("CartPole-v1", "agent=rnd"), [], {})
+    run = Evidence(settings, tmp_path)
+    run.add("metrics", {"updates": 100, "intrinsic_reward": 0, "intrinsic_reward_std": 0.7, "bonus_spread": 1.1})
+    assert constant_bonus(run) is None
+
+
 def test_healthy_runs_raise_none(tmp_path):
     assert not warnings(tmp_path / "pole", "CartPole-v1", "ngu", 2200, "replay.ratio=0.2")
     assert not warnings(tmp_path / "maze", "DiscoMaze", "ngu", 400, "env_args.size=5")

@@ -87,7 +87,8 @@ def no_reward(run: Evidence) -> Finding:
 
 def constant_bonus(run: Evidence) -> Finding:
     mean, spread = run.lately("intrinsic_reward"), run.lately("intrinsic_reward_std")
-    spread = min(spread, run.lately("bonus_spread") * abs(mean))  # which keeps the first, if the second is NaN
+    if mean:
+        spread = min(spread, run.lately("bonus_spread") * abs(mean))  # which keeps the first, if the second is NaN
     needed = MIN_UPDATES if run.settings.bonus.rescore else 1  # that one is 0 until the actors have trained weights
     if spread <= CONSTANT_SPREAD * abs(mean) and run.now("updates") >= needed:
         evidence = f"The bonus is constant: it is {mean:.3g}, and what the agent does moves it by {spread:.2g}."
