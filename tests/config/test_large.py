@@ -15,6 +15,7 @@ SCREEN = EnvSpec((84, 84, 1), 0, "uint8", 4)
 RESIZED = {
     *(f"network.{name}" for name in ("image_size", "residual_channels", "width", "head_width")),
     *("size", "bonus.image_size", "replay.capacity", "replay.ratio", "learner.batch_size", "actor.inference"),
+    *("actor.envs", "learner.publish_period"),
 }
 
 
