@@ -110,7 +110,6 @@ class SerialRoles:
         began, played = time.monotonic(), []
         if not (self.replay and (due := self._ahead or self._draw())):
             return []
-        self._ahead = None
         self.replay.update(due[0].ids, self.learner.update(due[1], lambda: played.extend(self._meanwhile(steps_left))))
         return [*self._updated(time.monotonic() - began), *played]
 

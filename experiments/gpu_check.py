@@ -104,7 +104,9 @@ class Case:
         weights.append(learner.broadcast())
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             played = [_play(learner.agent.settings, weights, device) for device in (learner.device, None)]
-        outputs, bonuses = map(_distance, *played)
+        (values, paid), (cpu_values, cpu_paid) = played
+        outputs = _distance(values, cpu_values)
+        bonuses = 0.0 if paid.equal(cpu_paid) else _distance(paid, cpu_paid)  # an agent may have none
         state = "ok" if outputs < ACTING_TOLERANCE and bonuses < ACTING_TOLERANCE else "fault"
         return Finding(state, f"values differ by {outputs:.2%}, and bonuses by {bonuses:.2%}")
 
@@ -158,7 +160,7 @@ class Case:
     def _samples(self, count: int) -> Iterator[Sample]:
         if not self._blobs:
             weights, settings = self._learner({"device": "cpu"}).broadcast(), self._settings()
-            actor = Actor(settings, np.arange(4), lambda held: weights if held < 0 else None, {})
+            actor = _actor(settings, weights)
             parcels = (made for made in iter(actor.step, False) if isinstance(made, Parcel))
             self._blobs = [blob for parcel in itertools.islice(parcels, 3) for blob in parcel.blobs]
             actor.close()
@@ -175,10 +177,15 @@ def kept(learner: Learner) -> dict[str, Tensor]:
     return {f"{part} {name}".strip(): value for part, tensors in parts.items() for name, value in tensors.items()}
 
 
+def _actor(settings: Settings, weights: Weights, device: torch.device | None = None) -> Actor:
+    """Of four environments. It starts from these weights, and fetches no others."""
+    return Actor(settings, np.arange(4), lambda held: weights if held < 0 else None, {}, device=device)
+
+
 def _play(settings: Settings, weights: list[Weights], device: torch.device | None) -> tuple[Tensor, Tensor]:
     """The network's outputs [T, N, V * A] and the bonuses [T, N] of `PLAYED_STEPS` with each of the weights."""
-    actor, played = Actor(settings, np.arange(4), lambda held: weights[0] if held < 0 else None, {}, device=device), []
-    with closing(actor):
+    played = []
+    with closing(_actor(settings, weights[0], device)) as actor:
         actor.step()  # which starts the random play
         for each in weights:
             actor.weights.take(each)
@@ -193,7 +200,7 @@ def _weights(learner: Learner) -> Tensor:
 
 
 def _distance(values: Tensor, reference: Tensor) -> float:
-    return float((values - reference).norm() / reference.norm().clamp(min=1e-12))
+    return float((values - reference).norm() / reference.norm())
 
 
 def _train(env: str, chosen: Mapping[str, Any], minutes: float, *, serial: bool) -> list[Status]:

@@ -80,20 +80,21 @@ class Trails:
         end = trail.paid[trail.legs]
         if not unsent or not self._sent.admits(trail.peak, end - trail.paid[0]):
             return []
-        routes = [self._route(trail, end)]
-        self._sent.add(map(_stub, routes))
-        self._onward.add(map(_stub, routes))
-        return routes
+        route = self._route(trail, end)
+        stub = _stub(route)
+        self._sent.add([stub])
+        self._onward.add([stub])
+        return [route]
 
     def _send_onward(self, trail: Trail, end: int, goal: int) -> list[Route]:
         """The episode is first seen in the scene `goal` at the step `end`."""
         past_peak = 0 < trail.legs == len(trail.paid) - 1 and end > trail.paid[-1]
         if not past_peak or not self._onward.admits(trail.peak, end - trail.paid[0], goal):
             return []
-        routes = [self._route(trail, end, goal)]
+        route = self._route(trail, end, goal)
         if goal != UNKNOWN:
-            self._onward.add(map(_stub, routes))
-        return routes
+            self._onward.add([_stub(route)])
+        return [route]
 
     def _route(self, trail: Trail, end: int, goal: int | None = None) -> Route:
         for leg in pairwise(trail.paid[len(trail.direct) : trail.legs + 1]):
