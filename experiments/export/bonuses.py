@@ -75,9 +75,9 @@ def places_bonus(bonus: places.PlacesBonus, step: Step, state: Carried) -> Tenso
         foreground, place = (state.swap(name, value, step.first) for name, value in now._asdict().items())
         control = information(bonus.control(foreground, now.foreground, place[:, :2]))[0] / bonus.full_control
         far = (now.place - place)[0, :2].square().sum().sqrt() > setbacks.FAR * bonus.width
-        helpless = state.read("helpless")
-        setback = far & (now.place[0, 2] == place[0, 2]) & (helpless >= setbacks.HELPLESS_STEPS)
-        state.after["helpless"] = (helpless + 1) * ~((control > setbacks.IN_CONTROL) & ~far)
+        helpless, stayed = state.read("helpless"), now.place[0, 2] == place[0, 2]
+        setback = far & stayed & (helpless >= setbacks.HELPLESS_STEPS)
+        state.after["helpless"] = (helpless + 1) * ~(((control > setbacks.IN_CONTROL) & ~far) | setback | ~stayed)
     novelty = None
     if bonus.settings.episodic:
         context = torch.stack([now.place[0, 2], rewards]) * places.CONTEXT_DISTANCE

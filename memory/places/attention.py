@@ -9,6 +9,7 @@ CANDIDATES = 16  # only this many patches, those with the most foreground, are l
 WIDTH = 32
 EMPTY = 0.1  # the energy that a patch has without any foreground
 SHARPNESS = 4.0  # a position is read from the attention's peak, and not from between two sprites
+ONE_SPRITE = 100.0  # the sharpness where no two patches show the same sprite, so that a blend is always wrong
 FAINT = 0.5  # the foreground that reads half as strong as the brightest
 REACH = 2  # pixels within which a peak is the highest
 TIE = 1e-12  # of energy
@@ -21,15 +22,17 @@ class AttentiveInverse(nn.Module):
 
     pixels: Tensor
     places: Tensor
-    stride = STRIDE
+    stride, margin, sharpness = STRIDE, 0, SHARPNESS  # a patch may overhang the picture by `margin` pixels
 
     def __init__(self, shape: tuple[int, int, int], actions: int) -> None:
         super().__init__()
         height, width, channels = self._shape = shape
-        grid = torch.arange(height * width * channels).view(shape)
-        pixels = grid.unfold(0, PATCH, self.stride).unfold(1, PATCH, self.stride).flatten(2).flatten(0, 1)
+        axes = (torch.arange(-self.margin, side + self.margin) for side in (height, width))
+        grid = torch.stack(torch.meshgrid(*axes, torch.arange(channels), indexing="ij"))
+        row, column, channel = grid.unfold(1, PATCH, self.stride).unfold(2, PATCH, self.stride).flatten(3).flatten(1, 2)
+        pixels = (row.clamp(0, height - 1) * width + column.clamp(0, width - 1)) * channels + channel
         self.register_buffer("pixels", pixels, persistent=False)  # [patches, P], indices into a flat picture
-        places = torch.stack([pixels // (width * channels), pixels // channels % width], dim=-1)
+        places = torch.stack([row, column], dim=-1)
         self.register_buffer("places", places.float(), persistent=False)  # [patches, P, 2], their rows and columns
         self.describe = nn.Sequential(nn.Linear(pixels.shape[1], WIDTH), nn.LeakyReLU())
         self.attend = nn.Sequential(nn.Linear(WIDTH, WIDTH // 2), nn.LeakyReLU(), nn.Linear(WIDTH // 2, 1))
@@ -51,10 +54,10 @@ class AttentiveInverse(nn.Module):
         """The row and column [n, 2] of the attended sprite's centre, in pixels, for foregrounds [n, F]."""
         chosen = self._candidates(foreground)
         patches = self._patches(foreground, chosen)
-        attention = (SHARPNESS * self._salience(patches, self.describe(patches), scene)).softmax(1)
+        attention = (self.sharpness * self._salience(patches, self.describe(patches), scene)).softmax(1)
         mass = attention * (patches.square() + 1e-6)
         corners = (mass.sum(2, keepdim=True) * F.embedding(chosen, self.places[:, 0])).sum(1)
-        return (corners + mass.sum(1) @ self.places[0]) / mass.sum((1, 2))[:, None]  # the first patch's corner is 0, 0
+        return (corners + mass.sum(1) @ (self.places[0] + self.margin)) / mass.sum((1, 2))[:, None]
 
     def _candidates(self, foreground: Tensor) -> Tensor:
         """Patch numbers [n, C]."""
@@ -78,19 +81,21 @@ class AttentiveInverse(nn.Module):
 class PeakInverse(AttentiveInverse):
     """Finds an agent that is fainter than the other sprites, even a dot.
 
-    Each sprite gets one patch, centred on it, so that a few bright ones do not take every candidate. All then look
-    about as bright, and attention starts even. Each scene adds to it in a way of its own, for the agent of one may look
-    like the enemy of another.
+    Each sprite gets one patch, centred on it even at the picture's edge, so that a few bright ones do not take every
+    candidate. All then look about as bright, and attention starts even. Each scene adds to it in a way of its own, for
+    the agent of one may look like the enemy of another.
     """
 
-    stride = 1
+    inside: Tensor
+    stride, margin, sharpness = 1, PATCH // 2 - 1, ONE_SPRITE  # so there is a patch round each 2x2 block
 
     def __init__(self, shape: tuple[int, int, int], actions: int, scenes: int) -> None:
         super().__init__(shape, actions)
         self.by_scene = nn.Parameter(torch.zeros(scenes, WIDTH))
+        inside = ((self.places >= 0) & (self.places < torch.tensor(shape[:2]))).all(-1)
+        self.register_buffer("inside", inside.float(), persistent=False)  # [patches, P]
 
     def _candidates(self, foreground: Tensor) -> Tensor:
-        height, width, _ = self._shape
         energy = foreground.square().unflatten(1, self._shape).sum(-1)
         energy = energy[:, 1:] + energy[:, :-1]
         energy = energy[:, :, 1:] + energy[:, :, :-1]  # of each 2x2 block
@@ -101,12 +106,10 @@ class PeakInverse(AttentiveInverse):
             highest = torch.maximum(highest[:, :, 1:], highest[:, :, :-1])
         heights = (energy * (energy == highest)).flatten(1)
         order = torch.arange(heights.shape[1], device=heights.device)  # settles ties alike on every device
-        peaks = (heights - TIE * order).topk(CANDIDATES, sorted=False).indices
-        row, column = peaks // (width - 1) + 1 - PATCH // 2, peaks % (width - 1) + 1 - PATCH // 2
-        return row.clamp(0, height - PATCH) * (width - PATCH + 1) + column.clamp(0, width - PATCH)
+        return (heights - TIE * order).topk(CANDIDATES, sorted=False).indices
 
     def _patches(self, foreground: Tensor, chosen: Tensor) -> Tensor:
-        return 2 * F.softsign(super()._patches(foreground, chosen) / FAINT)
+        return 2 * F.softsign(super()._patches(foreground, chosen) * F.embedding(chosen, self.inside) / FAINT)
 
     def _salience(self, patches: Tensor, described: Tensor, scene: Tensor | None) -> Tensor:
         own = 0 if scene is None else described @ F.embedding(scene, self.by_scene)[..., None]

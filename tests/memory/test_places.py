@@ -147,6 +147,20 @@ def test_a_setback_needs_helplessness_a_leap_and_the_same_scene(helpless, after,
     assert setbacks.step(still, np.array([after]), np.ones(1), 1).tolist() == [expected]
 
 
+def setbacks_along(places):
+    """The steps between these places that are setbacks for an agent that is never in control."""
+    setbacks, steps = Setbacks(1), itertools.pairwise(np.array(places)[:, None])
+    return [step for step, pair in enumerate(steps) if setbacks.step(*pair, np.zeros(1), 1)]
+
+
+def test_attention_that_leaps_to_and_fro_after_a_setback_makes_no_more():
+    assert setbacks_along([[0, 0, 0]] * 7 + [[9, 0, 0], [0, 0, 0]] * 3) == [6]
+
+
+def test_a_jump_into_another_scene_is_no_setback_when_attention_finds_the_agent_a_step_late():
+    assert setbacks_along([[0, 40, 0]] * 7 + [[9, 20, 1], [0, 1, 1]]) == []
+
+
 def test_a_rare_scene_counts_almost_as_much_as_a_common_one():
     scene, valid = torch.tensor([0] * 18 + [5, 5, 5]), torch.arange(21) < 20
     shares = even_shares(scene, valid)
@@ -180,7 +194,31 @@ def test_where_peaks_are_few_the_other_patches_are_the_first_empty_ones():
     foreground = torch.zeros(1, 42, 42)
     foreground[0, 20:22, 30:32] = 3
     corners = sorted(PeakInverse((42, 42, 1), 4, 1)._candidates(foreground.flatten(1))[0].tolist())
-    assert corners == [0, 0, *range(13), 18 * 37 + 28]
+    assert corners == [*range(15), 20 * 41 + 30]
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_sprite_at_the_pictures_edge_looks_as_it_does_in_the_middle(channels):
+    torch.manual_seed(0)
+    inverse, corners = (
+        PeakInverse((20, 30, channels), 4, 1),
+        [(9, 9), (0, 9), (18, 9), (9, 0), (9, 28), (0, 0), (18, 28)],
+    )
+    shown, sprite = torch.zeros(len(corners), 20, 30, channels), 1 + torch.rand(2, 2, channels)
+    for each, (row, column) in zip(shown, corners, strict=True):
+        each[row : row + 2, column : column + 2] = sprite
+    own = torch.tensor([[row * 29 + column] for row, column in corners])
+    assert (inverse._candidates(shown.flatten(1)) == own).any(1).all()
+    patches = inverse._patches(shown.flatten(1), own)
+    assert (patches == patches[0]).all()
+    assert (patches[0] > 0).sum() == 4 * channels
+
+
+def test_of_two_sprites_that_draw_almost_the_same_attention_the_place_is_at_one():
+    inverse, shown = PeakInverse((20, 30, 1), 4, 1), torch.zeros(1, 20, 30)
+    shown[0, 4:6, 4:6], shown[0, 14:16, 24:26] = 2, 3
+    inverse._salience = lambda patches, *_: patches.sum(-1, keepdim=True) / 2  # 3.2 and 3.4
+    assert inverse.locate(shown.flatten(1)).tolist() == [pytest.approx([14.5, 24.5], abs=0.01)]
 
 
 def test_a_scenes_own_attention_goes_with_it():
