@@ -111,6 +111,8 @@ class Player:
         self.scorer.rewarded(here.reward)
         intrinsic, parts = self.scorer.score(features, here.first)
         self.policy.begin_episodes(here.first)
+        if self.policy.wandering and "scene_rarity" in parts:
+            self.policy.wandering.rarity = parts["scene_rarity"]
         rows = self.describe(intrinsic)
         request = self._ask and self.policy.request(here.observation, rows)._replace(watch=self.watch)
         return Scored(features, rows, parts, request)

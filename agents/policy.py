@@ -106,11 +106,12 @@ class GreedyPolicy:
         return restrict(self._judge(hidden, rows.mixture[0])[1], self._agent.inputs.allowed(features)), state
 
     def _in_charge(self, rows: np.ndarray) -> np.ndarray:
-        """Take note of `rows` [N]. Returns the mixtures [N] whose preferences count there."""
+        """Take note of `rows` [N]. Returns the mixtures [N] whose preferences count there, or one more for a scout."""
         mixture = rows["mixture"].astype(np.int64)
         if self.wandering is not None:
             self.wandering.notice(rows)
             mixture[self.wandering.handed_over] = self.mixtures[-1]
+            mixture[self.wandering.scouting] = self._agent.settings.mixtures.count
         return mixture
 
     def _decide(self, outputs: np.ndarray, q: np.ndarray) -> Decision:

@@ -64,6 +64,10 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread("network.centred", "that needs the places bonus, network.foreground and an LSTM")
     if not s.noise.handover or s.mixtures.count == 1:
         yield Unread("noise.frontier_spread" if s.noise.backtrack else "noise.frontier*", "it has no handover")
+    if not s.noise.scouts:
+        yield Unread("noise.scout_after", "noise.scouts is 0")
+    elif not s.scouts:
+        yield Unread("noise.scout*", "that needs q-learning, the places bonus, and several mixtures with all values")
     if not s.imitation.share:
         yield Unread("imitation.routes imitation.weight imitation.turn", "imitation.share is 0")
     elif not s.imitated_sequences:

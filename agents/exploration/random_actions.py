@@ -4,6 +4,7 @@ import numpy as np
 
 from ...config.settings import NoiseSettings
 from ...envs.masks import pick_allowed
+from ...replay.routes import NEAR_BEST
 
 ZIPF_EXPONENT = 2
 NOTABLE_BONUS = 0.2
@@ -20,6 +21,14 @@ class EzGreedy:
         self._score, self._best, self._best_rewards = np.zeros(envs), 0.0, 0
         self._wait = np.full(envs, float(settings.frontier))
         self._backtracks = np.zeros(envs, bool)
+        self.rarity = np.zeros(envs)  # of the scene that each is in, from 0 to 1, where there are scouts
+        self._lot = np.ones(envs)
+
+    @property
+    def scouting(self) -> np.ndarray:
+        """Where, [N], the scout plays. A stretch's lot says how rare a scene must be, so some go on to the rarest."""
+        near_best = (self._score >= NEAR_BEST * self._best) | (self._best == 0)
+        return near_best & (self._lot < self._settings.scouts * self.rarity)
 
     @property
     def handed_over(self) -> np.ndarray:
@@ -45,6 +54,8 @@ class EzGreedy:
         s = self._settings
         if s.handover and s.frontier_spread > 1:
             self._wait[paid] = s.frontier * s.frontier_spread ** self._random.random(paid.sum())
+        if s.scouts:
+            self._lot[paid] = self._random.random(paid.sum())
         if s.backtrack:
             one_short = (self._rewards > 0) & (self._rewards == self._best_rewards - 1)
             self._backtracks[paid] = one_short[paid] & (self._random.random(paid.sum()) < s.backtrack)
@@ -61,7 +72,7 @@ class EzGreedy:
             self._left *= allowed[np.arange(envs), self._action]
         bored = (self._dull > s.patience) & (s.patience > 0)
         at_random = self.always | (self._backtracks & (self._unpaid > s.frontier))
-        epsilon = np.maximum(epsilon, np.maximum(bored * BORED_EPSILON, at_random))
+        epsilon = np.maximum(epsilon, np.maximum(bored * BORED_EPSILON, at_random) * (self.always | ~self.scouting))
         repeats = self._left > 0
         begins = ~repeats & (self._random.random(envs) < epsilon)
         if allowed is None:

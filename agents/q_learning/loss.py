@@ -11,6 +11,7 @@ from ..agent import Agent
 from ..batch import Batch, Rows
 from ..imitation.loss import imitation_loss, with_other_states
 from ..loss import STATISTICS_STRIDE, Loss, Outcome
+from .scout import Scout
 from .td import td_of
 
 
@@ -23,6 +24,7 @@ class SequenceLoss(Loss):
         # A target that is copied after every update is the online network, and needs no unroll of its own.
         separate = agent.settings.learner.target_period > 1
         self.target = copy.deepcopy(agent.q).requires_grad_(False) if separate else None
+        self._scout = Scout(agent) if agent.settings.scouts else None
 
     def __call__(self, batch: Batch) -> Outcome:
         agent, td = self._agent, td_of(self._agent)
@@ -47,8 +49,11 @@ class SequenceLoss(Loss):
             else:
                 q_target = self.target.head(self.unroll(self.target, scaled, batch), self._noise)
         allowed = agent.inputs.allowed(trained)
-        errors = td.errors(q, q_choice if double else q_target, q_target, rows, allowed)
+        scouted = self._scout and self._scout(batch, trained)
+        errors = td.errors(q, q_choice if double else q_target, q_target, rows, allowed, scouted)
         errors, trusted = td.steady(errors, drift, rows, learn=True)
+        if scouted:
+            errors, trusted = scouted.weigh(errors), scouted.weigh(trusted)
         q_loss = (td.loss(trusted, rows) * batch.weights).mean()
 
         bonus_loss, logged = agent.bonus.loss(last_transitions(trained, rows, agent.settings.bonus.train_steps))
@@ -66,6 +71,8 @@ class SequenceLoss(Loss):
         return Outcome(loss, td.priorities(errors, rows), logged)
 
     def after_update(self, updates: int) -> None:
+        if self._scout:
+            self._scout.after_update(updates)
         if self.target is not None and updates % self._agent.settings.learner.target_period == 0:
             self.target.load_state_dict(self._agent.q.state_dict())
 

@@ -9,6 +9,7 @@ from ..agent import Agent
 from ..batch import Rows
 from ..exploration.mixtures import mixtures
 from ..values import Values
+from .scout import Scouted
 
 MIN_DEVIATION = 0.01
 DEVIATION_RATE = 0.01
@@ -32,17 +33,26 @@ class TemporalDifference(Values):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         # A negative bonus then marks a setback, which ends the intrinsic return.
         self._setbacks = settings.bonus.has_setbacks
+        self._scouts = settings.scouts
         self._own_share = settings.mixtures.own_share
         self._tracks_deviation = self._settings.normalise_errors or self._settings.trust_region > 0
         self.register_buffer("deviation", torch.zeros(self._mixtures * self._parts), persistent=self._tracks_deviation)
 
     def preferences(self, q: Tensor, mixture: Tensor) -> Tensor:
-        """What mixtures [N] are greedy on, [N, A], given outputs [N, V * A]."""
+        """What mixtures [N] are greedy on, [N, A], given outputs [N, V * A]. The scout comes after the last."""
         combined = self._combine(self._unfold(q), self._played(mixture)[..., None])[..., 0, :]
+        if self._scouts:
+            combined = torch.cat([combined, self._unfold(q)[:, :1, 1]], dim=1)
         return combined[torch.arange(len(q), device=q.device), mixture] if self._mixtures > 1 else combined[:, 0]
 
     def errors(
-        self, q: Tensor, q_choice: Tensor, q_target: Tensor, rows: Rows, allowed: Tensor | None = None
+        self,
+        q: Tensor,
+        q_choice: Tensor,
+        q_target: Tensor,
+        rows: Rows,
+        allowed: Tensor | None = None,
+        scouted: Scouted | None = None,
     ) -> Tensor:
         """h(G_t) - Q(x_t, a_t), with the return G made of h^-1(Q_target) (NGU: arXiv 2002.06038).
 
@@ -52,6 +62,7 @@ class TemporalDifference(Values):
             q_target: the same shape; values that action.
             rows: [T + 1, B].
             allowed: [T + 1, B, A], the only actions that a target may choose or value. None allows all.
+            scouted: the value that has rewards of its own, and is greedy on itself alone.
 
         Returns:
             [T, B], or [T, B, V] if V is above 1; 0 where there is no transition.
@@ -62,8 +73,12 @@ class TemporalDifference(Values):
         action = rows.action[1:].expand(q[1:].shape[:-1])
         with torch.no_grad():
             mixture = self._played(rows.mixture[..., 0, 0])[..., None]
-            q_choice = returns.restrict(self._combine(q_choice, mixture), allowed).expand_as(q)
-            reached = rows.during(slice(1, None))
+            combined, reached = self._combine(q_choice, mixture), rows.during(slice(1, None))
+            if scouted:
+                combined = q_choice.where(scouted.slot[..., None], combined)
+                own = scouted.reward[..., None, None].where(scouted.slot[:, 1:], reached.intrinsic)
+                reached = reached._replace(intrinsic=own, reward=reached.reward.expand_as(own))
+            q_choice = returns.restrict(combined, allowed).expand_as(q)
             target = self.rescale(self._returns(q_choice, q_target, action, mixture[1:], reached, allowed))
             if gap := self._settings.action_gap:  # advantage learning, for the mixtures that have no bonus to go by
                 best = returns.select(q_target[:-1], q_choice[:-1].argmax(-1))

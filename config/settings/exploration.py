@@ -35,6 +35,10 @@ class NoiseSettings(Section):
     """Each time, that wait is stretched by a random factor from 1 to this."""
     backtrack: Probability = 0.0
     """The chance that an episode one reward short of the best plays at random, from `frontier` steps on to its next."""
+    scouts: Probability = 0.0
+    """The chance that an episode near the best score leaves a new scene to the scout, who seeks its rarest places."""
+    scout_after: Annotated[Count, Field(ge=0)] = 1_500_000
+    """The scout begins after about this many steps of the run."""
     random_steps: Annotated[Count, Field(ge=0)] = 0
     """The run opens with about this many steps of random play."""
 
@@ -44,7 +48,9 @@ class NoiseSettings(Section):
 
     @property
     def wanders(self) -> bool:
-        return bool(self.max_repeat > 1 or self.patience or self.handover or self.random_steps or self.backtrack)
+        return self.max_repeat > 1 or any(
+            (self.patience, self.handover, self.random_steps, self.backtrack, self.scouts)
+        )
 
 
 class MixtureSettings(Section):

@@ -177,6 +177,12 @@ class Settings(Section, OldSettings):
         return int(self.imitation.share * self.learner.batch_size) * able
 
     @property
+    def scouts(self) -> bool:
+        """Whether mixture 0's intrinsic value, which that mixture ignores, is a scout's."""
+        able = self.bonus.kind == "places" and self.learner.method == "q-learning" and min(self.value_shape) > 1
+        return able and self.noise.scouts > 0
+
+    @property
     def random_updates(self) -> float:
         """How many updates the steps of `noise.random_steps` earn."""
         earning = max(self.noise.random_steps - self.replay.warmup, bool(self.noise.random_steps))

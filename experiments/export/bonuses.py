@@ -74,9 +74,11 @@ def places_bonus(bonus: places.PlacesBonus, step: Step, state: Carried) -> Tenso
     if bonus.control is not None:
         foreground, place = (state.swap(name, value, step.first) for name, value in now._asdict().items())
         control = information(bonus.control(foreground, now.foreground, place[:, :2]))[0] / bonus.full_control
-        far = (now.place - place)[0, :2].square().sum().sqrt() > setbacks.FAR * bonus.width
-        helpless, stayed = state.read("helpless"), now.place[0, 2] == place[0, 2]
-        setback = far & stayed & (helpless >= setbacks.HELPLESS_STEPS)
+        moved, stayed = (now.place - place)[0, :2].square().sum().sqrt() / bonus.width, now.place[0, 2] == place[0, 2]
+        helpless, frozen = state.read("helpless"), state.read("frozen")
+        far, thawed = moved > setbacks.FAR, (moved > 1) & (frozen >= setbacks.FROZEN_STEPS)
+        setback = stayed & (thawed | (far & (helpless >= setbacks.HELPLESS_STEPS)))
+        state.after["frozen"] = (frozen + 1) * ~((control > setbacks.STIRRING) | (moved > setbacks.STILL) | ~stayed)
         state.after["helpless"] = (helpless + 1) * ~(((control > setbacks.IN_CONTROL) & ~far) | setback | ~stayed)
     novelty = None
     if bonus.settings.episodic:

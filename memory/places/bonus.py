@@ -23,7 +23,8 @@ from .attention import AttentiveInverse, PeakInverse
 from .control import Control, information
 from .counts import Visits
 from .pool import Pool
-from .setbacks import Setbacks
+from .scouting import Scouting
+from .setbacks import FAR, Setbacks
 
 MIN_PAIRS = 128  # random transitions are saved up until there are enough for a steady step
 RARE_PAIRS = 2  # a scene with only this many of them counts half
@@ -65,6 +66,8 @@ class PlacesBonus(ProductBonus):
         self.control = Control(shape, actions) if s.has_setbacks else None
         self.rnd = RND(inputs, settings) if s.lifelong and not s.count_places else None
         self.visits = Visits(settings.network.scenes, *shape[:2]) if s.lifelong and s.count_places else None
+        self.scouting = Scouting(settings.network.scenes, *shape[:2]) if settings.scouts else None
+        self.register_load_state_dict_pre_hook(_fit_scouting)
         self.register_buffer("width", torch.ones(()))
         self.register_buffer("full_control", torch.tensor(MIN_INFORMATION))
         self._pool = Pool(MIN_PAIRS)
@@ -92,9 +95,27 @@ class PlacesBonus(ProductBonus):
         scene = self.scenes.nearest(features)
         foreground = self._shrink(self.scenes.foreground(features, scene))
         place = self.inverse.locate(foreground, scene)
-        if mark_unknown:
-            scene = scene.where(self.scenes.fits(features, scene), -1 - scene)
-        return Sight(foreground, torch.column_stack([place, scene]))
+        return Sight(foreground, torch.column_stack([place, self._marked(features, scene) if mark_unknown else scene]))
+
+    def _marked(self, features: Tensor, nearest: Tensor) -> Tensor:
+        return nearest.where(self.scenes.fits(features, nearest), -1 - nearest)
+
+    @property
+    def _live(self) -> Tensor:
+        """[scenes]: a slot's new scene starts from 0."""
+        return (self.scenes.frames > 0) & (self.scenes.age > 0)
+
+    @torch.no_grad()
+    def pay_scout(self, features: Tensor, weight: Tensor) -> Tensor:
+        """The scout's rewards [T, B] for the steps between features [T + 1, B, F], each counted by `weight` [T, B]."""
+        assert self.scouting is not None
+        pictures, count = features.flatten(0, 1), features.shape[1]
+        scene = self._marked(pictures, self.scenes.nearest(pictures))
+        self.scouting.spend(scene[count:], weight.flatten(), self._live)
+        places = F.pad(scene[:, None].float(), (2, 0))
+        if len(rows := rows_with(self.scouting.rarity(scene) > 0)):
+            places[rows] = self.see(pictures[rows]).place
+        return self.scouting.pay(places[:-count], places[count:], weight.flatten(), FAR * self.width).view_as(weight)
 
     def locate(self, foreground: Tensor, scene: Tensor | None = None) -> Tensor:
         """The agent's row and column [n, 2] in the network's own foregrounds [n, F] of scenes [n]."""
@@ -108,7 +129,7 @@ class PlacesBonus(ProductBonus):
         return F.avg_pool2d(images, self._block).permute(0, 2, 3, 1).flatten(1)
 
     def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
-        live = (self.scenes.frames > 0) & (self.scenes.age > 0)  # a slot's new scene starts from 0
+        live = self._live
         if isinstance(self.inverse, PeakInverse):
             self.inverse.by_scene.data.mul_(live[:, None])
         if self.visits is not None:
@@ -145,6 +166,14 @@ class PlacesBonus(ProductBonus):
         networks = filter(None, (self.inverse, self.control))
         weights = [weight for network in networks for weight in network.parameters() if weight.requires_grad]
         return None if self.width.is_cpu else Pause(weights, self._pool.waiting)
+
+
+def _fit_scouting(bonus: PlacesBonus, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """A run may take scouts on or give them up, so weights may lack their counts, or have counts to spare."""
+    prefix += "scouting."
+    saved = {key: state.pop(key) for key in list(state) if key.startswith(prefix)}
+    if bonus.scouting is not None:
+        state |= bonus.scouting.state_dict(prefix=prefix) | saved
 
 
 def even_shares(scene: Tensor, valid: Tensor) -> Tensor:
@@ -186,6 +215,8 @@ class PlacesScorer(Scorer):
             control = control.cpu().numpy()
             setback = self._setbacks.step(before, place, control, width) & ~first
             noted = {"control": control, "setback": setback}
+        if bonus.scouting is not None:
+            noted["scene_rarity"] = bonus.scouting.rarity(self._last.place[:, 2].long()).cpu().numpy()
         episodic = novelty(*self._rings.add(keys, first | setback), width) if bonus.settings.episodic else None
         reward, parts = bonus.pay(episodic, features, first, rarity)
         reward[setback] = SETBACK_REWARD

@@ -25,8 +25,8 @@ class Visits(nn.Module):
     def update(self, before: Tensor, after: Tensor, live: Tensor, valid: Tensor | bool = True) -> None:
         """Count the `valid` [n] steps that enter a cell, so that lingering adds nothing. Forget the scenes that are
         not `live` [scenes]."""
-        scene, row, column = cells = _cells(after)
-        entered = (torch.stack(_cells(before)) != torch.stack(cells)).any(0) & valid
+        scene, row, column = cells = cells_of(after)
+        entered = (torch.stack(cells_of(before)) != torch.stack(cells)).any(0) & valid
         _, rows, columns = self.counts.shape
         self.counts.mul_(live[:, None, None])
         flat = (scene * rows + row) * columns + column
@@ -35,9 +35,10 @@ class Visits(nn.Module):
         self.log_typical.lerp_(mean, TYPICAL_RATE * entered.any())
 
     def _log_counts(self, places: Tensor) -> Tensor:
-        return (self.counts[_cells(places)] * (places[:, 2] >= 0)).log1p()
+        return (self.counts[cells_of(places)] * (places[:, 2] >= 0)).log1p()
 
 
-def _cells(places: Tensor) -> tuple[Tensor, ...]:
+def cells_of(places: Tensor) -> tuple[Tensor, ...]:
+    """The scenes, rows and columns [n] that index counts. An unknown scene reads as 0."""
     row, column, scene = places.long().unbind(1)
     return scene.clamp(min=0), row // CELL, column // CELL

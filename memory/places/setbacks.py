@@ -5,18 +5,26 @@ import numpy as np
 IN_CONTROL = 0.5  # of full control
 HELPLESS_STEPS = 6
 FAR = 4  # kernel widths
+STIRRING = 0.3  # of full control
+STILL = 0.5  # kernel widths
+FROZEN_STEPS = 9
 
 
 class Setbacks:
-    """A setback is a stretch without control, and then a leap to elsewhere in the same scene."""
+    """A setback is a stretch without control, and then a leap to elsewhere in the same scene.
+
+    If the agent was frozen to the spot as well, and for longer, any leap that is longer than a step will do.
+    """
 
     def __init__(self, envs: int) -> None:
         self._helpless = np.zeros(envs, np.int64)  # steps since each was in control, set back, or in another scene
+        self._frozen = np.zeros(envs, np.int64)
 
     def step(self, before: np.ndarray, after: np.ndarray, control: np.ndarray, width: float) -> np.ndarray:
         """Where, [N], the step between places [N, 3] was one. `control` [N] is how far the agent made that step."""
-        far = np.linalg.norm((after - before)[:, :2], axis=1) > FAR * width
-        stayed = after[:, 2] == before[:, 2]
-        setback = far & stayed & (self._helpless >= HELPLESS_STEPS)
+        moved, stayed = np.linalg.norm((after - before)[:, :2], axis=1) / width, after[:, 2] == before[:, 2]
+        far, thawed = moved > FAR, (moved > 1) & (self._frozen >= FROZEN_STEPS)
+        setback = stayed & (thawed | (far & (self._helpless >= HELPLESS_STEPS)))
         self._helpless = np.where(((control > IN_CONTROL) & ~far) | setback | ~stayed, 0, self._helpless + 1)
+        self._frozen = np.where((control > STIRRING) | (moved > STILL) | ~stayed, 0, self._frozen + 1)
         return setback

@@ -147,6 +147,17 @@ def test_a_setback_needs_helplessness_a_leap_and_the_same_scene(helpless, after,
     assert setbacks.step(still, np.array([after]), np.ones(1), 1).tolist() == [expected]
 
 
+@pytest.mark.parametrize(
+    ("frozen", "control", "leap", "expected"),
+    [(9, 0, 1.5, True), (8, 0, 1.5, False), (9, 0.4, 1.5, False), (9, 0, 1, False)],
+)
+def test_after_a_long_freeze_a_short_leap_is_a_setback(frozen, control, leap, expected):
+    setbacks, still = Setbacks(1), np.zeros((1, 3))
+    for _ in range(frozen):
+        assert not setbacks.step(still, still, np.array([control]), 1)
+    assert setbacks.step(still, np.array([[0, leap, 0]]), np.ones(1), 1).tolist() == [expected]
+
+
 def setbacks_along(places):
     """The steps between these places that are setbacks for an agent that is never in control."""
     setbacks, steps = Setbacks(1), itertools.pairwise(np.array(places)[:, None])

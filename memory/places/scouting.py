@@ -1,0 +1,52 @@
+"""What the scout is paid for: entering the seldom entered cells of the scenes where the run has spent little time."""
+
+import torch
+from torch import Tensor, nn
+
+from .counts import CELL, cells_of
+
+MAX_PAY = 20.0
+MIN_TYPICAL = 1000.0  # entries, so that every cell of a new scene is worth entering
+
+
+class Scouting(nn.Module):
+    """Places are [n, 3], as for `Visits`. Nothing is counted, and no scene is rare, until it has `begun`."""
+
+    begun: Tensor
+    steps: Tensor
+    entries: Tensor
+
+    def __init__(self, scenes: int, height: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("begun", torch.zeros((), dtype=torch.bool))
+        self.register_buffer("steps", torch.zeros(scenes))
+        self.register_buffer("entries", torch.zeros(scenes, -(-height // CELL), -(-width // CELL)))
+
+    def rarity(self, scene: Tensor) -> Tensor:
+        """For scenes [n], from 0 for one with the typical number of steps or more, to 1 for one with none."""
+        steps = self.steps[scene.clamp(min=0)] * (scene >= 0)
+        return (1 - steps / _typical(self.steps)).clamp(min=0) * self.begun
+
+    def spend(self, scene: Tensor, weight: Tensor, live: Tensor) -> None:
+        """Count steps in scenes [n], each by its `weight` [n]. Forget the scenes that are not `live` [scenes]."""
+        self.entries.mul_(live[:, None, None])
+        self.steps.mul_(live).index_add_(0, scene.clamp(min=0), weight * (scene >= 0) * self.begun)
+
+    def pay(self, before: Tensor, after: Tensor, weight: Tensor, reach: Tensor) -> Tensor:
+        """Count these steps, each by its `weight` [n], and give their rewards [n].
+
+        A step enters a cell if it comes from another of the same scene, within `reach` [] pixels. It earns as many
+        times 1 as the scene's typical cell has been entered more often.
+        """
+        scene, row, column = cells = cells_of(after)
+        entered = (torch.stack(cells_of(before)) != torch.stack(cells)).any(0) & (before[:, 2] == after[:, 2])
+        entered &= ((after - before)[:, :2].norm(dim=1) < reach) & (self.rarity(after[:, 2].long()) > 0)
+        known, (_, rows, columns) = after[:, 2] >= 0, self.entries.shape
+        self.entries.view(-1).index_add_(0, (scene * rows + row) * columns + column, weight * entered * known)
+        typical = _typical(self.entries.flatten(1)).clamp(min=MIN_TYPICAL)[scene]
+        return (typical / (1 + self.entries[cells] * known)).clamp(max=MAX_PAY) * entered
+
+
+def _typical(counts: Tensor) -> Tensor:
+    """The geometric mean of counts [..., k] over the events that they count, [...]. 1 where there are none."""
+    return (counts.xlogy(counts).sum(-1) / counts.sum(-1).clamp(min=1)).exp()
