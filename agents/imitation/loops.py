@@ -1,6 +1,7 @@
 """Cuts the detours out of a walk."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,16 +10,29 @@ TOLERANCE = 8.0  # grey levels by which a pixel may differ and still be the same
 SAME_VIEW = 0.03  # the share of pixels that may differ: more than sprites make, and less than two streets of one scene
 COMPARED = 64  # of a place's last visits, which bounds the work where the view scrolls past one place
 RUN_UP = 2  # steps kept from before the agent leaves a place, since one step may not cross it
+DOORSTEP = 3  # steps on each side of a change of scene whose median place counts, since attention may stray there
+
+
+def screens(places: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """How many pictures of this `size` down and right of its start, [n, 2], a walk through places [n, 3] is.
+
+    It goes on by one when it leaves a scene at one edge and enters another at the opposite edge.
+    """
+    changes = np.flatnonzero(np.diff(places[:, 2])) + 1
+    moves = np.zeros((len(places), 2))
+    for step, (left, entered) in zip(changes, pairwise(np.split(places[:, :2], changes)), strict=True):
+        moves[step] = (np.median(left[-DOORSTEP:], 0) - np.median(entered[:DOORSTEP], 0)) / size
+    return moves.round().cumsum(0)
 
 
 def direct_steps(places: np.ndarray, pictures: np.ndarray) -> np.ndarray:
     """Which steps [n] of a walk are left if it goes on from the last time that it was at each place.
 
     Args:
-        places: [n, 3], the agent's row, column and scene before each step.
+        places: [n, 3 or more], the agent's row and column before each step, and whatever tells its room.
         pictures: [n, F], from 0 to 255. Two visits are to one place only if these agree too.
     """
-    cells = [tuple(cell) for cell in (places // [CELL, CELL, 1]).tolist()]
+    cells = [tuple(cell) for cell in np.column_stack([places[:, :2] // CELL, places[:, 2:]]).tolist()]
     visits = defaultdict(list)
     for step, cell in enumerate(cells):
         visits[cell].append(step)

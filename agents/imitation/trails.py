@@ -12,7 +12,7 @@ from ...replay.frontier import UNKNOWN, Frontier
 from ...replay.routes import Archive, Route
 from ...replay.sequence import SequenceCodec
 from ..agent import Agent
-from .loops import direct_steps
+from .loops import direct_steps, screens
 
 MAX_STEPS = 8192  # of an episode are followed, which bounds what an actor holds and what a route weighs
 LULL = 32  # steps after a reward before a route is sent, so that a stream of rewards does not send one each
@@ -118,7 +118,7 @@ class Trails:
         covering = blobs[start // s.period : -(-end // s.period)]
         seen = [self._see(self._codec.open([blob])["observation"][0, s.burn_in :][: s.period]) for blob in covering]
         pictures, places = (np.concatenate(each)[start % s.period :][: end - start] for each in zip(*seen, strict=True))
-        return direct_steps(places, pictures)
+        return direct_steps(np.column_stack([places, screens(places, self._bonus.size)]), pictures)
 
     @torch.inference_mode()
     def _see(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

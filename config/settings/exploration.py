@@ -36,7 +36,7 @@ class NoiseSettings(Section):
     backtrack: Probability = 0.0
     """The chance that an episode one reward short of the best plays at random, from `frontier` steps on to its next."""
     scouts: Probability = 0.0
-    """The chance that an episode near the best score leaves a new scene to the scout, who seeks its rarest places."""
+    """The chance that an episode leaves a new scene to the scout, who seeks its rarest places."""
     scout_after: Annotated[Count, Field(ge=0)] = 1_500_000
     """The scout begins after about this many steps of the run."""
     random_steps: Annotated[Count, Field(ge=0)] = 0

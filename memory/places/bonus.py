@@ -58,6 +58,7 @@ class PlacesBonus(ProductBonus):
         height, width, channels = self._shape = inputs.image_shape
         self._block = -(-height // s.image_size), -(-width // s.image_size)
         shape = height // self._block[0], width // self._block[1], channels
+        self.size = shape[:2]  # of the picture that places lie in
         self.inverse = (
             PeakInverse(shape, actions, settings.network.scenes) if s.peaks else AttentiveInverse(shape, actions)
         )

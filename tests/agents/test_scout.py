@@ -111,6 +111,13 @@ def test_it_plays_near_the_best_score_as_often_as_the_scene_is_rare_and_is_never
     assert (wanders[walk.scouting].any(), wanders[~walk.scouting].mean()) == (False, pytest.approx(0.25, abs=0.03))
 
 
+def test_far_below_the_best_score_it_plays_for_every_mixture_but_the_greedy_one():
+    walk, rows = EzGreedy(NoiseSettings(scouts=1), 3, np.random.default_rng(0)), np.zeros(3, ROW)
+    rows["reward"], rows["mixture"], walk.rarity = [10, 1, 1], [0, 0, 1], np.ones(3)
+    walk.notice(rows)
+    assert walk.scouting.tolist() == [True, False, True]
+
+
 def trained(*pairs):
     rig = Rig(agent57("actor.refresh_steps=1", *pairs))
     for _ in range(3):
