@@ -11,6 +11,7 @@ SAME_VIEW = 0.03  # the share of pixels that may differ: more than sprites make,
 COMPARED = 64  # of a place's last visits, which bounds the work where the view scrolls past one place
 RUN_UP = 2  # steps kept from before the agent leaves a place, since one step may not cross it
 DOORSTEP = 3  # steps on each side of a change of scene whose median place counts, since attention may stray there
+FLICKER = 8  # steps: a change is none if a scene is seen within this many on both sides, as where colours cycle
 
 
 def screens(places: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -21,7 +22,8 @@ def screens(places: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     changes = np.flatnonzero(np.diff(places[:, 2])) + 1
     moves = np.zeros((len(places), 2))
     for step, (left, entered) in zip(changes, pairwise(np.split(places[:, :2], changes)), strict=True):
-        moves[step] = (np.median(left[-DOORSTEP:], 0) - np.median(entered[:DOORSTEP], 0)) / size
+        if not np.isin(places[max(step - FLICKER, 0) : step, 2], places[step : step + FLICKER, 2]).any():
+            moves[step] = (np.median(left[-DOORSTEP:], 0) - np.median(entered[:DOORSTEP], 0)) / size
     return moves.round().cumsum(0)
 
 

@@ -78,8 +78,10 @@ def places_bonus(bonus: places.PlacesBonus, step: Step, state: Carried) -> Tenso
         helpless, frozen = state.read("helpless"), state.read("frozen")
         far, thawed = moved > setbacks.FAR, (moved > 1) & (frozen >= setbacks.FROZEN_STEPS)
         setback = stayed & (thawed | (far & (helpless >= setbacks.HELPLESS_STEPS)))
-        state.after["frozen"] = (frozen + 1) * ~((control > setbacks.STIRRING) | (moved > setbacks.STILL) | ~stayed)
-        state.after["helpless"] = (helpless + 1) * ~(((control > setbacks.IN_CONTROL) & ~far) | setback | ~stayed)
+        state.after["frozen"] = (frozen + 1) * ~((control > setbacks.STIRRING) | (moved > setbacks.STILL))
+        state.after["helpless"] = (helpless + 1) * ~(
+            ((control > setbacks.IN_CONTROL) & ~far) | (far & ~stayed) | setback
+        )
     novelty = None
     if bonus.settings.episodic:
         context = torch.stack([now.place[0, 2], rewards]) * places.CONTEXT_DISTANCE

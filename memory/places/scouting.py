@@ -23,7 +23,7 @@ class Scouting(nn.Module):
         self.register_buffer("entries", torch.zeros(scenes, -(-height // CELL), -(-width // CELL)))
 
     def rarity(self, scene: Tensor) -> Tensor:
-        """For scenes [n], from 0 for one with the typical number of steps or more, to 1 for one with none."""
+        """For scenes [...], from 0 for one with the typical number of steps or more, to 1 for one with none."""
         steps = self.steps[scene.clamp(min=0)] * (scene >= 0)
         return (1 - steps / _typical(self.steps)).clamp(min=0) * self.begun
 
@@ -35,12 +35,13 @@ class Scouting(nn.Module):
     def pay(self, before: Tensor, after: Tensor, weight: Tensor, reach: Tensor) -> Tensor:
         """Count these steps, each by its `weight` [n], and give their rewards [n].
 
-        A step enters a cell if it comes from another of the same scene, within `reach` [] pixels. It earns as many
-        times 1 as the scene's typical cell has been entered more often.
+        A step enters a cell if it comes from another within `reach` [] pixels. Both scenes are rare, and may differ,
+        as where a room's colours cycle. It earns the ratio of the entries of the scene's typical cell to this one's.
         """
         scene, row, column = cells = cells_of(after)
-        entered = (torch.stack(cells_of(before)) != torch.stack(cells)).any(0) & (before[:, 2] == after[:, 2])
-        entered &= ((after - before)[:, :2].norm(dim=1) < reach) & (self.rarity(after[:, 2].long()) > 0)
+        entered = (torch.stack(cells_of(before)) != torch.stack(cells))[1:].any(0)
+        entered &= (after - before)[:, :2].norm(dim=1) < reach
+        entered &= (self.rarity(torch.stack([before[:, 2], after[:, 2]]).long()) > 0).all(0)
         known, (_, rows, columns) = after[:, 2] >= 0, self.entries.shape
         self.entries.view(-1).index_add_(0, (scene * rows + row) * columns + column, weight * entered * known)
         typical = _typical(self.entries.flatten(1)).clamp(min=MIN_TYPICAL)[scene]

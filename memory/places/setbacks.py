@@ -17,7 +17,7 @@ class Setbacks:
     """
 
     def __init__(self, envs: int) -> None:
-        self._helpless = np.zeros(envs, np.int64)  # steps since each was in control, set back, or in another scene
+        self._helpless = np.zeros(envs, np.int64)  # steps since each was in control, set back, or leapt to a scene
         self._frozen = np.zeros(envs, np.int64)
 
     def step(self, before: np.ndarray, after: np.ndarray, control: np.ndarray, width: float) -> np.ndarray:
@@ -25,6 +25,6 @@ class Setbacks:
         moved, stayed = np.linalg.norm((after - before)[:, :2], axis=1) / width, after[:, 2] == before[:, 2]
         far, thawed = moved > FAR, (moved > 1) & (self._frozen >= FROZEN_STEPS)
         setback = stayed & (thawed | (far & (self._helpless >= HELPLESS_STEPS)))
-        self._helpless = np.where(((control > IN_CONTROL) & ~far) | setback | ~stayed, 0, self._helpless + 1)
-        self._frozen = np.where((control > STIRRING) | (moved > STILL) | ~stayed, 0, self._frozen + 1)
+        self._helpless = np.where(np.where(far, ~stayed, control > IN_CONTROL) | setback, 0, self._helpless + 1)
+        self._frozen = np.where((control > STIRRING) | (moved > STILL), 0, self._frozen + 1)
         return setback

@@ -108,15 +108,19 @@ def test_a_route_goes_on_from_the_best_score_to_a_scene_that_is_new_to_the_episo
 
 def test_leaving_by_one_edge_and_entering_by_the_other_is_a_screen_further_though_attention_strays():
     right = [(16, 38, 0), (16, 39, 0), (2, 18, 0), (16, 0, 1), (16, 1, 1)]
-    flicker, down, back = [(16, 2, 2), (36, 2, 2), (37, 2, 2)], [(12, 2, 3)], [(37, 2, 1)]
-    found = screens(np.array(right + flicker + down + back), (42, 42))
-    assert found.tolist() == [[0, 0]] * 3 + [[0, 1]] * 5 + [[1, 1], [0, 1]]
+    recoloured, down, up = [(16, 2, 2), (36, 2, 2), (37, 2, 2)], [(12, 2, 3)] * 8, [(37, 2, 1)]
+    found = screens(np.array(right + recoloured + down + up), (42, 42))
+    assert found.tolist() == [[0, 0]] * 3 + [[0, 1]] * 5 + [[1, 1]] * 8 + [[0, 1]]
+
+
+def test_a_leap_in_a_room_whose_colours_cycle_crosses_no_screen():
+    assert not screens(np.array([(16, 35 * (step < 8), step // 2 % 3) for step in range(16)]), (42, 42)).any()
 
 
 def test_a_room_between_two_that_look_alike_is_no_detour_and_one_that_is_left_by_the_same_door_is():
-    through = [*range(7), *((column, 0, 1) for column in range(7)), 0, 1, 2, (2, 5)]
+    through = [*range(7), *((column, 0, 1) for column in range(8)), 0, 1, 2, (2, 5)]
     back = [*range(7), *[(0, 0, 1)] * 3, 6, 5, 4, (4, 5)]
-    assert [routes_of([walk], "imitation.turn=0")[0][2] for walk in (through, back)] == [[*range(17)], [0, 1, 2, 3, 12]]
+    assert [routes_of([walk], "imitation.turn=0")[0][2] for walk in (through, back)] == [[*range(18)], [0, 1, 2, 3, 12]]
 
 
 def test_an_actor_sends_only_what_may_be_kept():

@@ -49,15 +49,15 @@ def test_a_cell_pays_by_how_seldom_it_was_entered_and_a_new_scene_pays_most():
     typical = 9000**0.9 * 1000**0.1
     rewards = [paid(scouting, (0, 1.9, 1), (0, column, 1)) for column in (2, 4, 6)]
     assert rewards == pytest.approx([typical / 9001, typical / 1001, 20], rel=1e-4)
-    assert paid(scouting, (0, 0, 2), (0, 2, 2), 99.0) == pytest.approx(10)
+    assert paid(scouting, (0, 0, 1), (0, 2, 2), 99.0) == pytest.approx(10)
     assert paid(scouting, (0, 0, -2), (0, 2, -2), 1e6) == 20
     assert scouting.entries.sum() == 10_099
 
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [((0, 0, 1), (1, 1, 1)), ((0, 0, 1), (0, 6, 1)), ((0, 0, 2), (0, 2, 1)), ((0, 0, 0), (0, 2, 0))],
-    ids=["lingering", "a leap", "from another scene", "a common scene"],
+    [((0, 0, 2), (1, 1, 1)), ((0, 0, 1), (0, 6, 1)), ((0, 0, 0), (0, 2, 1)), ((0, 0, 0), (0, 2, 0))],
+    ids=["lingering", "a leap", "from a common scene", "a common scene"],
 )
 def test_what_is_neither_paid_nor_counted(before, after):
     scouting = counted(900.0, 100.0, 0.0)

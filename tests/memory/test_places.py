@@ -172,6 +172,10 @@ def test_a_jump_into_another_scene_is_no_setback_when_attention_finds_the_agent_
     assert setbacks_along([[0, 40, 0]] * 7 + [[9, 20, 1], [0, 1, 1]]) == []
 
 
+def test_a_room_whose_colours_cycle_through_several_scenes_still_has_setbacks():
+    assert setbacks_along([[step, 0, step // 2 % 3] for step in range(7)] + [[0, 20, 0]]) == [6]
+
+
 def test_a_rare_scene_counts_almost_as_much_as_a_common_one():
     scene, valid = torch.tensor([0] * 18 + [5, 5, 5]), torch.arange(21) < 20
     shares = even_shares(scene, valid)
