@@ -22,13 +22,14 @@ class EzGreedy:
         self._wait = np.full(envs, float(settings.frontier))
         self._backtracks = np.zeros(envs, bool)
         self.rarity = np.zeros(envs)  # of the scene that each is in, from 0 to 1, where there are scouts
-        self._lot, self._explores = np.ones(envs), np.zeros(envs, bool)
+        self._lot = np.ones(envs)
+        self._explores, self._failed = np.zeros((2, envs), bool)  # failed: set back in a rare scene, unpaid since
 
     @property
     def scouting(self) -> np.ndarray:
         """Where, [N], the scout plays. A stretch's lot says how rare a scene must be, so some go on to the rarest."""
         near_best = (self._score >= NEAR_BEST * self._best) | (self._best == 0)
-        return (near_best | self._explores) & (self._lot < self._settings.scouts * self.rarity)
+        return (near_best | self._explores | self._failed) & (self._lot < self._settings.scouts * self.rarity)
 
     @property
     def handed_over(self) -> np.ndarray:
@@ -47,6 +48,7 @@ class EzGreedy:
             self._best, self._best_rewards = self._score.max(), self._rewards[self._score.argmax()]
         self._plan(paid)
         self._explores = rows["mixture"] > 0
+        self._failed = ~paid & (self._failed | ((rows["intrinsic"] < 0) & (self.rarity > 0)))
         self._unpaid = np.where(paid, 0, self._unpaid + 1)
         self._dull = np.where(paid | (abs(rows["intrinsic"]) >= NOTABLE_BONUS), 0, self._dull + 1)
 

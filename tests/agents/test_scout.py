@@ -118,6 +118,15 @@ def test_far_below_the_best_score_it_plays_for_every_mixture_but_the_greedy_one(
     assert walk.scouting.tolist() == [True, False, True]
 
 
+def test_it_takes_over_from_the_greedy_mixture_after_a_setback_in_a_rare_scene_until_a_reward():
+    walk, rows, played = EzGreedy(NoiseSettings(scouts=1), 2, np.random.default_rng(0)), np.zeros(2, ROW), []
+    for reward, intrinsic, rarity in (0, -1, 0), (0, 0, 1), (0, -1, 1), (0, 0, 1), (1, 0, 1):
+        rows["reward"], rows["intrinsic"], walk.rarity = [100, reward], intrinsic, np.full(2, rarity)
+        walk.notice(rows)
+        played.append(walk.scouting[1])
+    assert played == [False, False, True, True, False]
+
+
 def trained(*pairs):
     rig = Rig(agent57("actor.refresh_steps=1", *pairs))
     for _ in range(3):

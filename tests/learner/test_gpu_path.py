@@ -82,6 +82,7 @@ def test_the_atari_update_is_one_graph_and_one_read(gpu, monkeypatch, agent, siz
         "actor.envs=2",
         "network.scenes=4",
         "noise.max_repeat=2",
+        "noise.scout_after=150",  # so that agent57's begins after its graph is recorded
         *["network.residual_channels=[2, 2, 2]"] * (size == "large"),
     )
     rig = Rig(tiny(f"agent={agent}", f"size={size}", *few, env="Breakout"))
@@ -92,6 +93,7 @@ def test_the_atari_update_is_one_graph_and_one_read(gpu, monkeypatch, agent, siz
         assert (gpu.replays, gpu.reads - reads) == (update, 1)
         widths.add(rig.learner.agent.bonus.width.item())
     assert len(widths) == 3
+    assert agent == "ngu" or rig.learner.agent.bonus.scouting.steps.any()
     assert_same(twin, rig.learner)
 
 
