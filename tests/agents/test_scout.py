@@ -122,6 +122,7 @@ def test_it_takes_over_from_the_greedy_mixture_after_a_setback_in_a_rare_scene_u
     walk, rows, played = EzGreedy(NoiseSettings(scouts=1), 2, np.random.default_rng(0)), np.zeros(2, ROW), []
     for reward, intrinsic, rarity in (0, -1, 0), (0, 0, 1), (0, -1, 1), (0, 0, 1), (1, 0, 1):
         rows["reward"], rows["intrinsic"], walk.rarity = [100, reward], intrinsic, np.full(2, rarity)
+        rows["first"] = not played
         walk.notice(rows)
         played.append(walk.scouting[1])
     assert played == [False, False, True, True, False]
