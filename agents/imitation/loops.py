@@ -11,7 +11,7 @@ SAME_VIEW = 0.03  # the share of pixels that may differ: more than sprites make,
 COMPARED = 64  # of a place's last visits, which bounds the work where the view scrolls past one place
 RUN_UP = 2  # steps kept from before the agent leaves a place, since one step may not cross it
 DOORSTEP = 3  # steps on each side of a change of scene whose median place counts, since attention may stray there
-FLICKER = 8  # steps: a change is none if a scene is seen within this many on both sides, as where colours cycle
+FLICKER = 8  # steps: a shorter stay in a scene is passed over, as in a doorway or where a room's colours cycle
 
 
 def screens(places: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -19,11 +19,12 @@ def screens(places: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
     It goes on by one when it leaves a scene at one edge and enters another at the opposite edge.
     """
-    changes = np.flatnonzero(np.diff(places[:, 2])) + 1
+    stays = np.split(np.arange(len(places)), np.flatnonzero(np.diff(places[:, 2])) + 1)
+    lasting = [stay for index, stay in enumerate(stays) if len(stay) >= FLICKER or index in (0, len(stays) - 1)]
     moves = np.zeros((len(places), 2))
-    for step, (left, entered) in zip(changes, pairwise(np.split(places[:, :2], changes)), strict=True):
-        if not np.isin(places[max(step - FLICKER, 0) : step, 2], places[step : step + FLICKER, 2]).any():
-            moves[step] = (np.median(left[-DOORSTEP:], 0) - np.median(entered[:DOORSTEP], 0)) / size
+    for left, entered in pairwise(lasting):
+        leap = np.median(places[left[-DOORSTEP:], :2], 0) - np.median(places[entered[:DOORSTEP], :2], 0)
+        moves[entered[0]] = leap / size
     return moves.round().cumsum(0)
 
 

@@ -9,7 +9,7 @@ from ...memory.places.bonus import PlacesBonus
 from ..agent import Agent
 from ..batch import Batch
 
-ERROR_WEIGHT = 2.0  # of its errors, since it alone must learn the timing of a hard scene
+ERROR_WEIGHT = 2.0  # its errors are multiplied by this, since it alone must learn the timing of a hard scene
 
 
 class Scouted(NamedTuple):
@@ -48,4 +48,6 @@ class Scout:
         return Scouted(reward.where(rows.intrinsic[1:] >= 0, rows.intrinsic[1:]), self._slot & self._begun)
 
     def after_update(self, updates: int) -> None:
-        self._begun.fill_(updates >= self._first_update)
+        """It never stops again, so neither a change of pace nor a child run unlearns it."""
+        if updates >= self._first_update:
+            self._begun.fill_(True)

@@ -75,10 +75,12 @@ def places_bonus(bonus: places.PlacesBonus, step: Step, state: Carried) -> Tenso
         foreground, place = (state.swap(name, value, step.first) for name, value in now._asdict().items())
         control = information(bonus.control(foreground, now.foreground, place[:, :2]))[0] / bonus.full_control
         moved, stayed = (now.place - place)[0, :2].square().sum().sqrt() / bonus.width, now.place[0, 2] == place[0, 2]
-        helpless, frozen = state.read("helpless"), state.read("frozen")
-        far, thawed = moved > setbacks.FAR, (moved > 1) & (frozen >= setbacks.FROZEN_STEPS)
-        setback = stayed & (thawed | (far & (helpless >= setbacks.HELPLESS_STEPS)))
-        state.after["frozen"] = (frozen + 1) * ~((control > setbacks.STIRRING) | (moved > setbacks.STILL))
+        helpless, far = state.read("helpless"), moved > setbacks.FAR
+        setback = stayed & far & (helpless >= setbacks.HELPLESS_STEPS)
+        if bonus.scouting is not None:
+            frozen = state.read("frozen")
+            setback = setback | (stayed & (moved > 1) & (frozen >= setbacks.FROZEN_STEPS))
+            state.after["frozen"] = (frozen + 1) * ~((control > setbacks.STIRRING) | (moved > setbacks.STILL))
         state.after["helpless"] = (helpless + 1) * ~(
             ((control > setbacks.IN_CONTROL) & ~far) | (far & ~stayed) | setback
         )

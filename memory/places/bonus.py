@@ -197,7 +197,7 @@ class PlacesScorer(Scorer):
         self._look = Recorded(partial(_look, bonus), "The bonus") if records else partial(_look, bonus)
         self._rings = Rings(envs, 4, bonus.settings.memory_size, bonus.settings.neighbours)
         self._rewards = np.zeros(envs, np.float32)  # how many this episode has had
-        self._setbacks = Setbacks(envs)
+        self._setbacks = Setbacks(envs, short=bonus.scouting is not None)
         self._last: Sight | None = None
 
     def rewarded(self, reward: np.ndarray) -> None:

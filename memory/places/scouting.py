@@ -2,11 +2,13 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from .counts import CELL, cells_of
 
 MAX_PAY = 20.0
 MIN_TYPICAL = 1000.0  # entries, so that every cell of a new scene is worth entering
+ROUNDING = 1e-3  # a lower rarity is none, or a lone scene would be rare by chance
 
 
 class Scouting(nn.Module):
@@ -19,18 +21,18 @@ class Scouting(nn.Module):
     def __init__(self, scenes: int, height: int, width: int) -> None:
         super().__init__()
         self.register_buffer("begun", torch.zeros((), dtype=torch.bool))
-        self.register_buffer("steps", torch.zeros(scenes))
-        self.register_buffer("entries", torch.zeros(scenes, -(-height // CELL), -(-width // CELL)))
+        self.register_buffer("steps", torch.zeros(scenes).double())  # in float32, counting stops at 33 million
+        self.register_buffer("entries", torch.zeros(scenes, -(-height // CELL), -(-width // CELL)).double())
 
     def rarity(self, scene: Tensor) -> Tensor:
         """For scenes [...], from 0 for one with the typical number of steps or more, to 1 for one with none."""
         steps = self.steps[scene.clamp(min=0)] * (scene >= 0)
-        return (1 - steps / _typical(self.steps)).clamp(min=0) * self.begun
+        return F.threshold(1 - steps / _typical(self.steps), ROUNDING, 0).float() * self.begun
 
     def spend(self, scene: Tensor, weight: Tensor, live: Tensor) -> None:
         """Count steps in scenes [n], each by its `weight` [n]. Forget the scenes that are not `live` [scenes]."""
         self.entries.mul_(live[:, None, None])
-        self.steps.mul_(live).index_add_(0, scene.clamp(min=0), weight * (scene >= 0) * self.begun)
+        self.steps.mul_(live).index_add_(0, scene.clamp(min=0), weight.double() * (scene >= 0) * self.begun)
 
     def pay(self, before: Tensor, after: Tensor, weight: Tensor, reach: Tensor) -> Tensor:
         """Count these steps, each by its `weight` [n], and give their rewards [n].
@@ -43,9 +45,9 @@ class Scouting(nn.Module):
         entered &= (after - before)[:, :2].norm(dim=1) < reach
         entered &= (self.rarity(torch.stack([before[:, 2], after[:, 2]]).long()) > 0).all(0)
         known, (_, rows, columns) = after[:, 2] >= 0, self.entries.shape
-        self.entries.view(-1).index_add_(0, (scene * rows + row) * columns + column, weight * entered * known)
+        self.entries.view(-1).index_add_(0, (scene * rows + row) * columns + column, weight.double() * entered * known)
         typical = _typical(self.entries.flatten(1)).clamp(min=MIN_TYPICAL)[scene]
-        return (typical / (1 + self.entries[cells] * known)).clamp(max=MAX_PAY) * entered
+        return (typical / (1 + self.entries[cells] * known)).clamp(max=MAX_PAY).float() * entered
 
 
 def _typical(counts: Tensor) -> Tensor:

@@ -107,14 +107,18 @@ def test_a_route_goes_on_from_the_best_score_to_a_scene_that_is_new_to_the_episo
 
 
 def test_leaving_by_one_edge_and_entering_by_the_other_is_a_screen_further_though_attention_strays():
-    right = [(16, 38, 0), (16, 39, 0), (2, 18, 0), (16, 0, 1), (16, 1, 1)]
-    recoloured, down, up = [(16, 2, 2), (36, 2, 2), (37, 2, 2)], [(12, 2, 3)] * 8, [(37, 2, 1)]
+    right = [(16, 38, 0), (16, 39, 0), (2, 18, 0), *[(16, 1, 1)] * 8]
+    recoloured, down, up = [*[(16, 2, 2)] * 4, *[(37, 2, 2)] * 4], [(12, 2, 3)] * 8, [(37, 2, 2)]
     found = screens(np.array(right + recoloured + down + up), (42, 42))
-    assert found.tolist() == [[0, 0]] * 3 + [[0, 1]] * 5 + [[1, 1]] * 8 + [[0, 1]]
+    assert found.tolist() == [[0, 0]] * 3 + [[0, 1]] * 8 + [[0, 1]] * 8 + [[1, 1]] * 8 + [[0, 1]]
 
 
-def test_a_leap_in_a_room_whose_colours_cycle_crosses_no_screen():
-    assert not screens(np.array([(16, 35 * (step < 8), step // 2 % 3) for step in range(16)]), (42, 42)).any()
+def test_neither_dithering_in_a_doorway_nor_a_fall_in_a_room_whose_colours_cycle_crosses_a_screen():
+    here, there = [(16, 40, 0)], [(16, 1, 1)]
+    dithers = here * 20 + there * 3 + here * 3 + there * 20 + here * 20
+    assert screens(np.array(dithers), (42, 42))[[0, 30, -1]].tolist() == [[0, 0], [0, 1], [0, 0]]
+    falls = [(16, 35 * (step < 8), 1 + step // 2 % 3) for step in range(16)]
+    assert not screens(np.array(here * 9 + falls + here * 9), (42, 42)).any()
 
 
 def test_a_room_between_two_that_look_alike_is_no_detour_and_one_that_is_left_by_the_same_door_is():

@@ -42,6 +42,23 @@ def test_a_scene_is_rare_by_how_far_it_falls_short_of_the_time_in_the_typical_on
     assert not scouting.rarity(scenes).any()
 
 
+def test_a_lone_scene_is_never_rare_and_is_still_counted_in_a_very_long_run():
+    for steps in np.random.default_rng(0).uniform(1, 1e9, 100).tolist():
+        scouting = counted(steps, 0.0, 0.0)
+        before = scouting.steps[0].item()
+        scouting.spend(torch.zeros(7, dtype=int), torch.ones(7), LIVE)
+        assert (scouting.rarity(torch.tensor([0])).item(), scouting.steps[0].item()) == (0, before + 7)
+
+
+def test_once_begun_it_goes_on_where_the_updates_count_afresh():
+    agent = Agent(agent57("noise.scout_after=4800"), SPEC)  # 100 updates
+    scout, begun = Scout(agent), []
+    for updates in 99, 100, 1:
+        scout.after_update(updates)
+        begun.append(agent.bonus.scouting.begun.item())
+    assert begun == [False, True, True]
+
+
 def test_a_cell_pays_by_how_seldom_it_was_entered_and_a_new_scene_pays_most():
     scouting = counted(900.0, 100.0, 0.0)
     for column, entries in (2, 9000.0), (4, 1000.0):

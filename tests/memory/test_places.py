@@ -152,10 +152,11 @@ def test_a_setback_needs_helplessness_a_leap_and_the_same_scene(helpless, after,
     [(9, 0, 1.5, True), (8, 0, 1.5, False), (9, 0.4, 1.5, False), (9, 0, 1, False)],
 )
 def test_after_a_long_freeze_a_short_leap_is_a_setback(frozen, control, leap, expected):
-    setbacks, still = Setbacks(1), np.zeros((1, 3))
-    for _ in range(frozen):
-        assert not setbacks.step(still, still, np.array([control]), 1)
-    assert setbacks.step(still, np.array([[0, leap, 0]]), np.ones(1), 1).tolist() == [expected]
+    for short in True, False:
+        setbacks, still = Setbacks(1, short=short), np.zeros((1, 3))
+        for _ in range(frozen):
+            assert not setbacks.step(still, still, np.array([control]), 1)
+        assert setbacks.step(still, np.array([[0, leap, 0]]), np.ones(1), 1).tolist() == [expected and short]
 
 
 def setbacks_along(places):
