@@ -66,8 +66,8 @@ class PlacesBonus(ProductBonus):
             self.inverse.requires_grad_(False).guess.requires_grad_(True)
         self.control = Control(shape, actions) if s.has_setbacks else None
         self.rnd = RND(inputs, settings) if s.lifelong and not s.count_places else None
-        self.visits = Visits(settings.network.scenes, *shape[:2]) if s.lifelong and s.count_places else None
-        self.scouting = Scouting(settings.network.scenes, *shape[:2]) if settings.scouts else None
+        self.visits = Visits(settings.network.scenes, *self.size) if s.lifelong and s.count_places else None
+        self.scouting = Scouting(settings.network.scenes, *self.size) if settings.scouts else None
         self.register_load_state_dict_pre_hook(_fit_scouting)
         self.register_buffer("width", torch.ones(()))
         self.register_buffer("full_control", torch.tensor(MIN_INFORMATION))

@@ -15,7 +15,7 @@ class Visits(nn.Module):
 
     def __init__(self, scenes: int, height: int, width: int) -> None:
         super().__init__()
-        self.register_buffer("counts", torch.zeros(scenes, -(-height // CELL), -(-width // CELL)))
+        self.register_buffer("counts", no_counts(scenes, height, width))
         self.register_buffer("log_typical", torch.zeros(()))  # the mean log count of the places lately met
 
     def forward(self, places: Tensor) -> Tensor:
@@ -25,17 +25,31 @@ class Visits(nn.Module):
     def update(self, before: Tensor, after: Tensor, live: Tensor, valid: Tensor | bool = True) -> None:
         """Count the `valid` [n] steps that enter a cell, so that lingering adds nothing. Forget the scenes that are
         not `live` [scenes]."""
-        scene, row, column = cells = cells_of(after)
-        entered = (torch.stack(cells_of(before)) != torch.stack(cells)).any(0) & valid
-        _, rows, columns = self.counts.shape
+        entered = (torch.stack(cells_of(before)) != torch.stack(cells_of(after))).any(0) & valid
         self.counts.mul_(live[:, None, None])
-        flat = (scene * rows + row) * columns + column
-        self.counts.view(-1).index_add_(0, flat, (entered & (after[:, 2] >= 0)).float())
+        add_counts(self.counts, after, entered)
         mean = (self._log_counts(after) * entered).sum() / entered.sum().clamp(min=1)
         self.log_typical.lerp_(mean, TYPICAL_RATE * entered.any())
 
     def _log_counts(self, places: Tensor) -> Tensor:
-        return (self.counts[cells_of(places)] * (places[:, 2] >= 0)).log1p()
+        return counts_at(self.counts, places).log1p()
+
+
+def no_counts(scenes: int, height: int, width: int) -> Tensor:
+    """Zeros [scenes, rows, columns], one for each cell of pictures of this size."""
+    return torch.zeros(scenes, -(-height // CELL), -(-width // CELL))
+
+
+def counts_at(counts: Tensor, places: Tensor) -> Tensor:
+    """[n], and 0 in an unknown scene."""
+    return counts[cells_of(places)] * (places[:, 2] >= 0)
+
+
+def add_counts(counts: Tensor, places: Tensor, amounts: Tensor) -> None:
+    """Add amounts [n] at those places whose scene is known."""
+    (scene, row, column), (_, rows, columns) = cells_of(places), counts.shape
+    flat = (scene * rows + row) * columns + column
+    counts.view(-1).index_add_(0, flat, amounts.to(counts.dtype) * (places[:, 2] >= 0))
 
 
 def cells_of(places: Tensor) -> tuple[Tensor, ...]:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .counts import CELL, cells_of
+from .counts import add_counts, cells_of, counts_at, no_counts
 
 MAX_PAY = 20.0
 MIN_TYPICAL = 1000.0  # entries, so that every cell of a new scene is worth entering
@@ -22,7 +22,7 @@ class Scouting(nn.Module):
         super().__init__()
         self.register_buffer("begun", torch.zeros((), dtype=torch.bool))
         self.register_buffer("steps", torch.zeros(scenes).double())  # in float32, counting stops at 33 million
-        self.register_buffer("entries", torch.zeros(scenes, -(-height // CELL), -(-width // CELL)).double())
+        self.register_buffer("entries", no_counts(scenes, height, width).double())
 
     def rarity(self, scene: Tensor) -> Tensor:
         """For scenes [...], from 0 for one with the typical number of steps or more, to 1 for one with none."""
@@ -40,14 +40,13 @@ class Scouting(nn.Module):
         A step enters a cell if it comes from another within `reach` [] pixels. Both scenes are rare, and may differ,
         as where a room's colours cycle. It earns the ratio of the entries of the scene's typical cell to this one's.
         """
-        scene, row, column = cells = cells_of(after)
+        cells = cells_of(after)
         entered = (torch.stack(cells_of(before)) != torch.stack(cells))[1:].any(0)
         entered &= (after - before)[:, :2].norm(dim=1) < reach
         entered &= (self.rarity(torch.stack([before[:, 2], after[:, 2]]).long()) > 0).all(0)
-        known, (_, rows, columns) = after[:, 2] >= 0, self.entries.shape
-        self.entries.view(-1).index_add_(0, (scene * rows + row) * columns + column, weight.double() * entered * known)
-        typical = _typical(self.entries.flatten(1)).clamp(min=MIN_TYPICAL)[scene]
-        return (typical / (1 + self.entries[cells] * known)).clamp(max=MAX_PAY).float() * entered
+        add_counts(self.entries, after, weight * entered)
+        typical = _typical(self.entries.flatten(1)).clamp(min=MIN_TYPICAL)[cells[0]]
+        return (typical / (1 + counts_at(self.entries, after))).clamp(max=MAX_PAY).float() * entered
 
 
 def _typical(counts: Tensor) -> Tensor:
