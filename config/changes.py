@@ -15,7 +15,7 @@ PACE = ("replay.ratio", "replay.warmup", "learner.batch_size")
 # None of these changes the shape of anything that is stored, or the meaning of a stored sequence or an extrinsic value.
 SAFE = (
     *PACE,
-    *(f"replay.{name}" for name in ("priority_max_share", "importance_exponent")),
+    *(f"replay.{name}" for name in ("priority_max_share", "importance_exponent", "emphasis")),
     *(f"learner.{name}" for name in ("learning_rate", "adam_epsilon", "max_gradient_norm", "average_updates")),
     *(f"learner.{name}" for name in ("target_period", "publish_period", "double_q", "action_gap", "n_step")),
     *(f"learner.{name}" for name in ("trace_lambda", "trace_tolerance", "target_epsilon")),

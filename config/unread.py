@@ -68,6 +68,8 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread("noise.scout_after", "noise.scouts is 0")
     elif not s.scouts:
         yield Unread("noise.scout*", "that needs q-learning, the places bonus, and several mixtures with all values")
+    if not s.scouts:
+        yield Unread("replay.emphasis", "it has no scout")
     if not s.imitation.share:
         yield Unread("imitation.routes imitation.weight imitation.turn", "imitation.share is 0")
     elif not s.imitated_sequences:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from ...replay.sequence import Parcel
@@ -10,16 +11,21 @@ from ..agent import Agent
 from ..batch import Rows
 from ..imitation.trails import Trails
 from ..window import ActorOutput
+from .emphasis import emphasis
 from .td import td_of
 
 
 class TDAdder(SequenceAdder):
     def assess(self, outputs: Tensor, rows: Rows) -> Tensor:
         """The Q-values that the actor acted on stand in for the target network's too."""
-        td = td_of(self._agent)
+        agent, td = self._agent, td_of(self._agent)
         rows = td.normalise(rows)
         errors, _ = td.steady(td.errors(outputs, outputs, outputs, rows, self.allowed), None, rows)
-        return td.priorities(errors, rows)
+        priorities = td.priorities(errors, rows)
+        if agent.settings.emphasises:
+            last = torch.as_tensor(self._records["observation"][:, -1], device=agent.device)
+            priorities *= emphasis(agent, agent.inputs(last)).cpu()
+        return priorities
 
 
 class RouteAdder(TDAdder):

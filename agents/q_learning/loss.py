@@ -11,6 +11,7 @@ from ..agent import Agent
 from ..batch import Batch, Rows
 from ..imitation.loss import imitation_loss, with_other_states
 from ..loss import STATISTICS_STRIDE, Loss, Outcome
+from .emphasis import emphasis, emphasised_weights
 from .scout import Scout
 from .td import td_of
 
@@ -54,7 +55,11 @@ class SequenceLoss(Loss):
         errors, trusted = td.steady(errors, drift, rows, learn=True)
         if scouted:
             errors, trusted = scouted.weigh(errors), scouted.weigh(trusted)
-        q_loss = (td.loss(trusted, rows) * batch.weights).mean()
+        priorities, weights = td.priorities(errors, rows), batch.weights
+        if agent.settings.emphasises:
+            factors = emphasis(agent, trained[-1])
+            priorities, weights = priorities * factors, emphasised_weights(agent, batch, factors)
+        q_loss = (td.loss(trusted, rows) * weights).mean()
 
         bonus_loss, logged = agent.bonus.loss(last_transitions(trained, rows, agent.settings.bonus.train_steps))
         if agent.bonus.wants_random_actions:
@@ -67,8 +72,8 @@ class SequenceLoss(Loss):
         loss = q_loss + bonus_loss
         if batch.marks is not None:
             total, logged["imitation_loss"] = imitation_loss(td.greedy_logits(q[:-1]), rows.action[1:], batch.marks)
-            loss = loss + agent.settings.imitation.weight * total * batch.weights.mean()
-        return Outcome(loss, td.priorities(errors, rows), logged)
+            loss = loss + agent.settings.imitation.weight * total * weights.mean()
+        return Outcome(loss, priorities, logged)
 
     def after_update(self, updates: int) -> None:
         if self._scout:

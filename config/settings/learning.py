@@ -29,6 +29,8 @@ class ReplaySettings(Section):
     """The share of a sequence's priority that is its largest error. The rest is its mean error."""
     importance_exponent: Probability = 0.6
     """How far the loss corrects for prioritised sampling. 1 corrects fully."""
+    emphasis: Annotated[float, Field(ge=1, le=1000)] = 1.0
+    """Once the scout has begun, the priorities in a rare and dangerous scene are multiplied by up to this."""
     shards: Annotated[Positive, Field(le=64)] = 1
     """On Ray, the processes that share replay's sequences and traffic. Sampling is the same with any number."""
 

@@ -183,6 +183,10 @@ class Settings(Section, OldSettings):
         return able and self.noise.scouts > 0
 
     @property
+    def emphasises(self) -> bool:
+        return self.scouts and self.replay.emphasis > 1
+
+    @property
     def random_updates(self) -> float:
         """How many updates the steps of `noise.random_steps` earn."""
         earning = max(self.noise.random_steps - self.replay.warmup, bool(self.noise.random_steps))

@@ -107,16 +107,26 @@ class PlacesBonus(ProductBonus):
         return (self.scenes.frames > 0) & (self.scenes.age > 0)
 
     @torch.no_grad()
-    def pay_scout(self, features: Tensor, weight: Tensor) -> Tensor:
-        """The scout's rewards [T, B] for the steps between features [T + 1, B, F], each counted by `weight` [T, B]."""
+    def pay_scout(self, features: Tensor, setback: Tensor, weight: Tensor) -> Tensor:
+        """The scout's rewards [T, B] for the steps between features [T + 1, B, F], each counted by `weight` [T, B].
+
+        Those that were a `setback` [T, B] pay as one.
+        """
         assert self.scouting is not None
         pictures, count = features.flatten(0, 1), features.shape[1]
-        scene = self._marked(pictures, self.scenes.nearest(pictures))
-        self.scouting.spend(scene[count:], weight.flatten(), self._live)
+        scene = self._marked(pictures, nearest := self.scenes.nearest(pictures))
+        self.scouting.spend(scene[count:], setback.flatten(), weight.flatten(), self._live)
         places = F.pad(scene[:, None].float(), (2, 0))
         if len(rows := rows_with(self.scouting.rarity(scene) > 0)):
-            places[rows] = self.see(pictures[rows]).place
-        return self.scouting.pay(places[:-count], places[count:], weight.flatten(), FAR * self.width).view_as(weight)
+            foreground = self._shrink(self.scenes.foreground(pictures[rows], nearest[rows]))
+            places[rows, :2] = self.inverse.locate(foreground, nearest[rows])
+        reward = self.scouting.pay(places[:-count], places[count:], weight.flatten(), FAR * self.width)
+        return reward.view_as(weight).masked_fill(setback, SETBACK_REWARD)
+
+    def hazard(self, features: Tensor) -> Tensor:
+        """How rare and dangerous the scenes of features [n, F] are, [n]. It is 1 for a typical one."""
+        assert self.scouting is not None
+        return self.scouting.hazards(self._marked(features, self.scenes.nearest(features)))
 
     def locate(self, foreground: Tensor, scene: Tensor | None = None) -> Tensor:
         """The agent's row and column [n, 2] in the network's own foregrounds [n, F] of scenes [n]."""

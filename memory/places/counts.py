@@ -56,3 +56,8 @@ def cells_of(places: Tensor) -> tuple[Tensor, ...]:
     """The scenes, rows and columns [n] that index counts. An unknown scene reads as 0."""
     row, column, scene = places.long().unbind(1)
     return scene.clamp(min=0), row // CELL, column // CELL
+
+
+def typical(counts: Tensor) -> Tensor:
+    """The geometric mean of counts [..., k] over the events that they count, [...]. 1 where there are none."""
+    return (counts.xlogy(counts).sum(-1) / counts.sum(-1).clamp(min=1)).exp()

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .counts import add_counts, cells_of, counts_at, no_counts
+from .counts import add_counts, cells_of, counts_at, no_counts, typical
+from .hazards import Hazards
 
 MAX_PAY = 20.0
 MIN_TYPICAL = 1000.0  # entries, so that every cell of a new scene is worth entering
@@ -23,16 +24,19 @@ class Scouting(nn.Module):
         self.register_buffer("begun", torch.zeros((), dtype=torch.bool))
         self.register_buffer("steps", torch.zeros(scenes).double())  # in float32, counting stops at 33 million
         self.register_buffer("entries", no_counts(scenes, height, width).double())
+        self.hazards = Hazards(scenes)
 
     def rarity(self, scene: Tensor) -> Tensor:
         """For scenes [...], from 0 for one with the typical number of steps or more, to 1 for one with none."""
         steps = self.steps[scene.clamp(min=0)] * (scene >= 0)
-        return F.threshold(1 - steps / _typical(self.steps), ROUNDING, 0).float() * self.begun
+        return F.threshold(1 - steps / typical(self.steps), ROUNDING, 0).float() * self.begun
 
-    def spend(self, scene: Tensor, weight: Tensor, live: Tensor) -> None:
+    def spend(self, scene: Tensor, setback: Tensor, weight: Tensor, live: Tensor) -> None:
         """Count steps in scenes [n], each by its `weight` [n]. Forget the scenes that are not `live` [scenes]."""
+        weight = weight * self.begun
+        self.hazards.update(scene, setback, weight, live)
         self.entries.mul_(live[:, None, None])
-        self.steps.mul_(live).index_add_(0, scene.clamp(min=0), weight.double() * (scene >= 0) * self.begun)
+        self.steps.mul_(live).index_add_(0, scene.clamp(min=0), weight.double() * (scene >= 0))
 
     def pay(self, before: Tensor, after: Tensor, weight: Tensor, reach: Tensor) -> Tensor:
         """Count these steps, each by its `weight` [n], and give their rewards [n].
@@ -45,10 +49,5 @@ class Scouting(nn.Module):
         entered &= (after - before)[:, :2].norm(dim=1) < reach
         entered &= (self.rarity(torch.stack([before[:, 2], after[:, 2]]).long()) > 0).all(0)
         add_counts(self.entries, after, weight * entered)
-        typical = _typical(self.entries.flatten(1)).clamp(min=MIN_TYPICAL)[cells[0]]
-        return (typical / (1 + counts_at(self.entries, after))).clamp(max=MAX_PAY).float() * entered
-
-
-def _typical(counts: Tensor) -> Tensor:
-    """The geometric mean of counts [..., k] over the events that they count, [...]. 1 where there are none."""
-    return (counts.xlogy(counts).sum(-1) / counts.sum(-1).clamp(min=1)).exp()
+        usual = typical(self.entries.flatten(1)).clamp(min=MIN_TYPICAL)[cells[0]]
+        return (usual / (1 + counts_at(self.entries, after))).clamp(max=MAX_PAY).float() * entered

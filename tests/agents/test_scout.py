@@ -26,7 +26,7 @@ def agent57(*pairs):
 def counted(*steps):
     scouting = Scouting(3, 8, 40)
     scouting.begun.fill_(True)
-    scouting.spend(torch.arange(3), torch.tensor(steps), LIVE)
+    scouting.spend(torch.arange(3), ~LIVE, torch.tensor(steps), LIVE)
     return scouting
 
 
@@ -46,7 +46,7 @@ def test_a_lone_scene_is_never_rare_and_is_still_counted_in_a_very_long_run():
     for steps in np.random.default_rng(0).uniform(1, 1e9, 100).tolist():
         scouting = counted(steps, 0.0, 0.0)
         before = scouting.steps[0].item()
-        scouting.spend(torch.zeros(7, dtype=int), torch.ones(7), LIVE)
+        scouting.spend(torch.zeros(7, dtype=int), torch.zeros(7), torch.ones(7), LIVE)
         assert (scouting.rarity(torch.tensor([0])).item(), scouting.steps[0].item()) == (0, before + 7)
 
 
@@ -85,7 +85,7 @@ def test_what_is_neither_paid_nor_counted(before, after):
 def test_a_scenes_counts_go_with_it():
     scouting = counted(900.0, 100.0, 5.0)
     paid(scouting, (0, 0, 1), (0, 2, 1), 7.0)
-    scouting.spend(torch.tensor([2, -1]), torch.ones(2), torch.tensor([True, False, True]))
+    scouting.spend(torch.tensor([2, -1]), torch.zeros(2), torch.ones(2), torch.tensor([True, False, True]))
     assert (scouting.steps.tolist(), scouting.entries.any()) == ([900, 0, 6], False)
 
 
@@ -93,7 +93,7 @@ def test_steps_are_counted_as_they_were_played_and_a_setback_stays_one():
     agent = Agent(agent57("noise.scout_after=0", "replay.importance_exponent=0.5"), SPEC)
     scout, rows, weights = Scout(agent), np.zeros((3, 3), ROW), []
     rows["intrinsic"][2, 0], rows["last"][0, 1] = -1, True
-    agent.bonus.pay_scout = lambda _, weight: weights.append(weight) or torch.full((2, 3), 7.0)
+    agent.bonus.scouting.pay = lambda *step: weights.append(step[2].view(2, 3)) or torch.full((6,), 7.0)
     marks = torch.tensor([[False, False, True]] * 2)
     batch = Batch(torch.zeros(3, 3, 144), Rows.of(rows), None, torch.tensor([1, 0.5, 1]), marks=marks)
     assert scout(batch, batch.observation) is None
