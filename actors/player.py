@@ -112,7 +112,7 @@ class Player:
         intrinsic, parts = self.scorer.score(features, here.first)
         self.policy.begin_episodes(here.first)
         if self.policy.wandering and "scene_rarity" in parts:
-            self.policy.wandering.rarity = parts["scene_rarity"]
+            self.policy.wandering.plans.rarity = parts["scene_rarity"]
         rows = self.describe(intrinsic)
         request = self._ask and self.policy.request(here.observation, rows)._replace(watch=self.watch)
         return Scored(features, rows, parts, request)

@@ -111,7 +111,7 @@ class GreedyPolicy:
         if self.wandering is not None:
             self.wandering.notice(rows)
             mixture[self.wandering.handed_over] = self.mixtures[-1]
-            mixture[self.wandering.scouting] = self._agent.settings.mixtures.count
+            mixture[self.wandering.plans.scouting] = self._agent.settings.mixtures.count
         return mixture
 
     def _decide(self, outputs: np.ndarray, q: np.ndarray) -> Decision:

@@ -75,15 +75,9 @@ def places_bonus(bonus: places.PlacesBonus, step: Step, state: Carried) -> Tenso
         foreground, place = (state.swap(name, value, step.first) for name, value in now._asdict().items())
         control = information(bonus.control(foreground, now.foreground, place[:, :2]))[0] / bonus.full_control
         moved, stayed = (now.place - place)[0, :2].square().sum().sqrt() / bonus.width, now.place[0, 2] == place[0, 2]
-        helpless, far = state.read("helpless"), moved > setbacks.FAR
-        setback = stayed & far & (helpless >= setbacks.HELPLESS_STEPS)
-        if bonus.scouting is not None:
-            frozen = state.read("frozen")
-            setback = setback | (stayed & (moved > 1) & (frozen >= setbacks.FROZEN_STEPS))
-            state.after["frozen"] = (frozen + 1) * ~((control > setbacks.STIRRING) | (moved > setbacks.STILL))
-        state.after["helpless"] = (helpless + 1) * ~(
-            ((control > setbacks.IN_CONTROL) & ~far) | (far & ~stayed) | setback
-        )
+        helpless, frozen = state.read("helpless"), None if bonus.scouting is None else state.read("frozen")
+        setback, helpless, frozen = setbacks.judge(moved, stayed, control, helpless, frozen)
+        state.after |= ({} if frozen is None else {"frozen": frozen}) | {"helpless": helpless}
     novelty = None
     if bonus.settings.episodic:
         context = torch.stack([now.place[0, 2], rewards]) * places.CONTEXT_DISTANCE

@@ -122,26 +122,29 @@ def test_it_plays_near_the_best_score_as_often_as_the_scene_is_rare_and_is_never
     for reward in np.repeat([10, 8, 10, 7], 2000), 0, 0:
         rows["reward"] = reward
         walk.notice(rows)
-    walk.rarity = np.repeat([1, 0.5, 0, 1], 2000)
-    assert walk.scouting.reshape(4, -1).mean(1) == pytest.approx([0.8, 0.4, 0, 0], abs=0.03)
+    walk.plans.rarity = np.repeat([1, 0.5, 0, 1], 2000)
+    assert walk.plans.scouting.reshape(4, -1).mean(1) == pytest.approx([0.8, 0.4, 0, 0], abs=0.03)
     wanders = walk.choose(np.zeros(8000, int), np.zeros(8000), 1000)[0] != 0
-    assert (wanders[walk.scouting].any(), wanders[~walk.scouting].mean()) == (False, pytest.approx(0.25, abs=0.03))
+    assert (wanders[walk.plans.scouting].any(), wanders[~walk.plans.scouting].mean()) == (
+        False,
+        pytest.approx(0.25, abs=0.03),
+    )
 
 
 def test_far_below_the_best_score_it_plays_for_every_mixture_but_the_greedy_one():
     walk, rows = EzGreedy(NoiseSettings(scouts=1), 3, np.random.default_rng(0)), np.zeros(3, ROW)
-    rows["reward"], rows["mixture"], walk.rarity = [10, 1, 1], [0, 0, 1], np.ones(3)
+    rows["reward"], rows["mixture"], walk.plans.rarity = [10, 1, 1], [0, 0, 1], np.ones(3)
     walk.notice(rows)
-    assert walk.scouting.tolist() == [True, False, True]
+    assert walk.plans.scouting.tolist() == [True, False, True]
 
 
 def test_it_takes_over_from_the_greedy_mixture_after_a_setback_in_a_rare_scene_until_a_reward():
     walk, rows, played = EzGreedy(NoiseSettings(scouts=1), 2, np.random.default_rng(0)), np.zeros(2, ROW), []
     for reward, intrinsic, rarity in (0, -1, 0), (0, 0, 1), (0, -1, 1), (0, 0, 1), (1, 0, 1):
-        rows["reward"], rows["intrinsic"], walk.rarity = [100, reward], intrinsic, np.full(2, rarity)
+        rows["reward"], rows["intrinsic"], walk.plans.rarity = [100, reward], intrinsic, np.full(2, rarity)
         rows["first"] = not played
         walk.notice(rows)
-        played.append(walk.scouting[1])
+        played.append(walk.plans.scouting[1])
     assert played == [False, False, True, True, False]
 
 
@@ -174,7 +177,7 @@ def test_once_it_has_begun_an_actor_in_a_rare_scene_plays_by_its_value():
     rig.store.publish(rig.learner.weights())
     rig.actor.weights.tick()
     moment = rig.actor.player.step()
-    assert rig.actor.player.policy.wandering.scouting.all()
+    assert rig.actor.player.policy.wandering.plans.scouting.all()
     np.testing.assert_array_equal(moment.q, moment.outputs.reshape(len(moment.q), -1, 2, moment.q.shape[1])[:, 0, 1])
 
 
