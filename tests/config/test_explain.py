@@ -188,7 +188,8 @@ def test_changing_every_number_that_is_called_unread_changes_nothing(env, agent)
     numbers = [key for key in unread(settings, KNOWN_KEYS) if type(values[key]) in (int, float) and values[key]]
     assert len(numbers) > 10
     others = {key: values[key] + 1 if isinstance(values[key], int) else values[key] / 2 for key in numbers}
-    others |= {key: 2.0 for key in numbers if key == "noise.frontier_spread"}  # half of it is out of range
+    at_least_1 = "noise.frontier_spread", "replay.emphasis"  # half of these is out of range
+    others |= {key: 2.0 for key in numbers if key in at_least_1}
     assert trained(chosen | others) == trained(chosen)
 
 
