@@ -111,8 +111,8 @@ class Player:
         self.scorer.rewarded(here.reward)
         intrinsic, parts = self.scorer.score(features, here.first)
         self.policy.begin_episodes(here.first)
-        if self.policy.wandering and "scene_rarity" in parts:
-            self.policy.wandering.plans.rarity = parts["scene_rarity"]
+        if self.policy.wandering and self.scorer.whereabouts:
+            self.policy.wandering.plans.locate(self.scorer.whereabouts)
         rows = self.describe(intrinsic)
         request = self._ask and self.policy.request(here.observation, rows)._replace(watch=self.watch)
         return Scored(features, rows, parts, request)
@@ -131,7 +131,7 @@ class Player:
         return rows
 
     def _keep_score(self) -> list[Episode]:
-        there = self.arrival
+        there, guide = self.arrival, self.policy.wandering and self.policy.wandering.plans.guide
         self._score = np.where(there.first, 0, self._score + there.reward)
         self._length = np.where(there.first, 0, self._length + 1)
         return [
@@ -139,7 +139,7 @@ class Player:
                 float(self._score[i]),
                 int(self._length[i]),
                 int(self.policy.mixture[i]),
-                self._source,
+                "expedition" if guide and guide.away[i] else self._source,
                 there.info(i),
                 cut=not there.terminal[i],
             )

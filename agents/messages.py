@@ -37,7 +37,7 @@ class Episode:
     score: float
     length: int  # in steps
     mixture: int
-    source: str  # actor or evaluator
+    source: str  # actor, evaluator, or expedition for an actor's that is not played for its score
     info: dict[str, float]
     cut: bool = False  # by a frame cap or a time limit, before it had ended
 
@@ -80,6 +80,7 @@ class PlayReport:
     evaluated_steps: int = 0
     verdict: list[Episode] | None = None  # all the episodes of an evaluation that has just ended
     abandoned: list[int] = field(default_factory=list)  # the places there of those that `evaluator.patience` ended
+    moves: np.ndarray | None = None  # [n, 3], for the atlas
 
 
 Report = LearnerReport | PlayReport

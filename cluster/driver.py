@@ -117,4 +117,5 @@ class Driver:
         return played and progress.earned_updates >= self._roles.replay_stats().updates_due
 
     def _save(self, progress: Progress) -> None:
-        self._checkpoints.save(progress, *self._roles.snapshot(self._checkpoints.saved_sequences))
+        snapshot = self._roles.snapshot(self._checkpoints.saved_sequences)
+        self._checkpoints.save(progress, *snapshot, self._tracker.navigator.atlas)

@@ -133,6 +133,8 @@ class Job:
 
         with closing(Logs(self.folder.path, self.progress.log_sizes, self.progress.frames, link.logged)) as logs:
             tracker = Tracker(logs, self.progress, frames_per_step, self.since, self.settings, link.tell)
+            if self.saved:
+                tracker.navigator.atlas = self.saved.atlas()
             tracker.evidence = Evidence(self.settings, self.folder.path)
             judge = Judge(self.settings, frames_per_step, roles, tracker, Kept(self.folder.path), link.tell)
             driver = Driver(self.settings, frames_per_step, roles, tracker, self.checkpoints, self.deadline, judge)

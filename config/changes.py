@@ -21,7 +21,7 @@ SAFE = (
     *(f"learner.{name}" for name in ("trace_lambda", "trace_tolerance", "target_epsilon")),
     *(f"learner.{name}" for name in ("muon_factor", "weight_decay")),
     *(f"noise.{name}" for name in ("epsilon", "extra_epsilon", "max_repeat", "patience", "handover", "frontier")),
-    *(f"noise.{name}" for name in ("ladder", "frontier_spread", "backtrack", "scouts", "scout_after")),
+    *(f"noise.{name}" for name in ("ladder", "frontier_spread", "backtrack", "scouts", "scout_after", "expeditions")),
     *(f"imitation.{name}" for name in ("share", "routes", "weight", "turn")),
     *(f"mixtures.{name}" for name in ("beta", "beta_ratio", "own_share")),
     *(f"bonus.{name}" for name in ("learning_rate", "scale", "train_steps", "embedding_refresh_steps")),

@@ -70,6 +70,7 @@ def _shared(s: Settings) -> Iterator[Unread]:
         yield Unread("noise.scout*", "that needs q-learning, the places bonus, and several mixtures with all values")
     if not s.scouts:
         yield Unread("replay.emphasis", "it has no scout")
+        yield Unread("noise.expeditions", "it has no scout")
     if not s.imitation.share:
         yield Unread("imitation.routes imitation.weight imitation.turn", "imitation.share is 0")
     elif not s.imitated_sequences:

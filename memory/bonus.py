@@ -34,8 +34,19 @@ class Pause(NamedTuple):
     now: Tensor  # a float [], written by each loss: 1 leaves them and their optimiser's state as they are
 
 
+class Whereabouts(NamedTuple):
+    """Where a scorer last saw the agents."""
+
+    places: np.ndarray  # [N, 3]: row, column and scene, which is negative if unknown
+    steered: np.ndarray  # [N]: the step to there showed its action, and was no leap
+    setback: np.ndarray  # [N]
+    rarity: np.ndarray  # [N], of the scene, from 0 to 1
+
+
 class Scorer:
     """The half of a bonus that lives in an actor and holds whatever belongs to its episodes."""
+
+    whereabouts: Whereabouts | None = None  # at the features that were last scored, where there is a scout
 
     def score(self, features: Tensor, first: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The intrinsic rewards [N] for arriving at features [N, F], and named parts [N] to log."""

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import safetensors.numpy
 
+from ..agents.exploration.atlas import Atlas
 from ..agents.exploration.bandit import Window
 from ..agents.messages import LearnerState, Weights
 from ..config.errors import BadInput, RunFailure
@@ -77,6 +78,10 @@ class Checkpoint:
         priorities = safetensors.numpy.load(self._read(self._own("priorities")))["priorities"]
         routes = load_routes(self._read(self._own("routes"))) if self._own("routes") in self.checksums else []
         return ReplayState(self._state["replay_start"], priorities, self._state["replay_random"], routes)
+
+    def atlas(self) -> Atlas:
+        name = self._own("atlas")
+        return Atlas(**safetensors.numpy.load(self._read(name))) if name in self.checksums else Atlas()
 
     def reopen_accounts(self, settings: Settings) -> None:
         """Count the updates so far as those that `settings` would have allowed, so that none is owed or overdrawn."""
@@ -152,7 +157,9 @@ class Checkpoints:
                 current = self._previous if self._previous and self._previous.folder == folder else Checkpoint(folder)
                 current.reopen_accounts(settings)
 
-    def save(self, progress: Progress, learner: LearnerState, replay: ReplayState, new: Segment) -> None:
+    def save(
+        self, progress: Progress, learner: LearnerState, replay: ReplayState, new: Segment, atlas: Atlas | None = None
+    ) -> None:
         """`new` holds the sequences from `saved_sequences` on."""
         number = max((int(folder.name) for folder in self._folders()), default=0) + 1
         folder = self._root / f"{number:06d}"
@@ -167,6 +174,7 @@ class Checkpoints:
         priorities = safetensors.numpy.save({"priorities": replay.priorities})
         own = {"weights": learner.weights.blob, "training": learner.training, "priorities": priorities}
         own |= {"routes": dump_routes(replay.routes)} if replay.routes else {}
+        own |= {"atlas": safetensors.numpy.save(vars(atlas))} if atlas and len(atlas.moves) else {}
         try:
             for part, data in own.items():
                 write(f"checkpoints/{folder.name}/{part}.safetensors", data)

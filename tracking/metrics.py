@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.exploration.bandit import advise
+from ..agents.exploration.bandit import Advice, advise
+from ..agents.exploration.navigator import Navigator
 from ..agents.messages import LearnerReport, PlayReport, Report
 from ..config.device import Device
 from ..config.settings import Settings
@@ -41,7 +42,8 @@ class Tracker:
         self._settings, self._tell = settings, tell
         self._told: set[str] = set()  # the topics of the players' notes
         self._advises = settings is not None and (settings.bandit.enabled or settings.evaluator.mixture == "best")
-        self.advice = advise(progress.bandit_window, settings) if settings and self._advises else None
+        self.navigator = Navigator(settings)
+        self.advice = self._advise(progress)
         self._logs, self._progress, self._frames_per_step = logs, replace(progress), frames_per_step
         self._zero = started - progress.seconds
         self.logged_frames = progress.frames
@@ -56,6 +58,12 @@ class Tracker:
         self._busy, self._busy_since = 0.0, None  # the learner's seconds of work, and since when
         self._busy_span = MIN_BUSY_SPAN  # a span shorter than an update may well hold none
         self._open_window()
+
+    def _advise(self, progress: Progress) -> Advice | None:
+        plan = self.navigator.plan
+        if self._settings is None or not (self._advises or plan):
+            return None
+        return replace(advise(progress.bandit_window, self._settings), plan=plan)
 
     def _open_window(self) -> None:
         self._counts: dict[str, int] = defaultdict(int)
@@ -128,9 +136,12 @@ class Tracker:
                 self._coverages.append(episode.info["coverage"])
             self._recent[episode.source].append((progress.frames, episode.score))
         played = [(episode.mixture, episode.score) for episode in report.episodes if episode.source == "actor"]
-        if self._settings and played:  # a new list, since a checkpoint that is being saved may hold the old one
+        planned = report.moves is not None and self.navigator.add(report.moves, progress.updates)
+        if self._settings and (
+            played or planned
+        ):  # a new list, since a checkpoint that is being saved may hold the old one
             progress.bandit_window = (progress.bandit_window + played)[-self._settings.bandit.window :]
-            self.advice = advise(progress.bandit_window, self._settings) if self._advises else None
+            self.advice = self._advise(progress)
         self._logs.write("episodes", [{"frames": progress.frames} | asdict(episode) for episode in report.episodes])
 
     def write_metrics(self) -> None:
@@ -149,7 +160,7 @@ class Tracker:
             means["largest_reward"] = self._largest_reward
         if sigmas := [value for name, value in self._latest.items() if name.startswith("sigma_bar/")]:
             means["sigma_bar"] = fmean(sigmas)
-        if self.advice:
+        if self.advice and self._advises:
             means |= {f"bandit/share_{arm}": share for arm, share in enumerate(self.advice.shares)}
             means["bandit/best"] = self.advice.best
         self.last_metrics = {name: float(value) for name, value in (means | self._latest).items()}

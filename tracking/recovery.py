@@ -21,7 +21,8 @@ def recovered_status(run: Path, settings: Settings) -> dict[str, Any]:
     progress = saved.progress if saved else Progress()
     recent, state = {source: deque(maxlen=RECENT_EPISODES) for source in ("actor", "evaluator")}, "starting"
     for episode in takewhile(lambda row: row["frames"] <= progress.frames, read_log(run, "episodes")):
-        recent[episode["source"]].append(episode)
+        if episode["source"] in recent:
+            recent[episode["source"]].append(episode)
     coverages = [row["info"]["coverage"] for row in recent["actor"] if "coverage" in row.get("info", ())]
     if saved:
         state = "finished" if progress.frames >= settings.frames else "stopped"

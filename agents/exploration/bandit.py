@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...config.settings import Settings
+from .spots import Plan
 
 Window = list[tuple[int, float]]  # the mixtures and scores of the actors' latest episodes, the oldest first
 
 
 @dataclass(frozen=True)
 class Advice:
-    """What the bandit tells the players."""
+    """What the bandit and the atlas tell the players."""
 
     shares: tuple[float, ...]  # the probability of each mixture for an actor's next episode
     best: int  # the mixture with the highest mean score
+    plan: Plan | None = None  # for expeditions
 
 
 def advise(window: Window, settings: Settings) -> Advice:

@@ -3,7 +3,10 @@
 import numpy as np
 
 from ...config.settings import NoiseSettings
+from ...memory.bonus import Whereabouts
 from ...replay.routes import NEAR_BEST
+from .guide import Guide
+from .spots import FIRST_ACTION, FREE, GREEDY, SCOUT
 
 
 class Plans:
@@ -18,24 +21,39 @@ class Plans:
         self.rarity = np.zeros(envs)  # of the scene that each is in, from 0 to 1, where there are scouts
         self._lot = np.ones(envs)
         self._explores, self._failed = np.zeros((2, envs), bool)  # failed: set back in a rare scene, unpaid since
+        self.guide = Guide(settings.expeditions, envs, random) if settings.expeditions else None
+        self._here: Whereabouts | None = None
+        self._mixture = np.zeros(envs, np.int64)  # that is in charge
+
+    @property
+    def choices(self) -> np.ndarray:
+        """Who acts on an expedition. It overrules the others, unless it is FREE."""
+        return self.guide.choices if self.guide else np.full(len(self.unpaid), FREE)
 
     @property
     def scouting(self) -> np.ndarray:
         """The scout plays. A stretch's lot says how rare a scene must be, so some go on to the rarest."""
         near_best = (self._score >= NEAR_BEST * self._best) | (self._best == 0)
-        return (near_best | self._explores | self._failed) & (self._lot < self._settings.scouts * self.rarity)
+        drawn = (near_best | self._explores | self._failed) & (self._lot < self._settings.scouts * self.rarity)
+        return np.where(self.choices == FREE, drawn, self.choices == SCOUT)
 
     @property
     def handed_over(self) -> np.ndarray:
         """No reward has come for so long that the most exploring mixture plays until the next."""
         s = self._settings
         at_frontier = (self._score >= self._best) & (self._best > 0) & (s.frontier > 0)
-        return ((self.unpaid > s.handover) | (at_frontier & (self.unpaid > self._wait))) & (s.handover > 0)
+        due = (self.unpaid > s.handover) | (at_frontier & (self.unpaid > self._wait))
+        return due & (s.handover > 0) & (self.choices == FREE)
 
     @property
     def backtracking(self) -> np.ndarray:
         """Chance plays, to find another last reward than that of the best episode."""
-        return self._backtracks & (self.unpaid > self._settings.frontier)
+        strays = self._backtracks | (self.guide.strays if self.guide else False)
+        return strays & (self.unpaid > self._settings.frontier) & (self.choices == FREE)
+
+    def locate(self, here: Whereabouts) -> None:
+        """Hear where the next rows will find the agents."""
+        self._here, self.rarity = here, here.rarity
 
     def notice(self, rows: np.ndarray) -> None:
         """Take the latest rows [N]."""
@@ -48,6 +66,25 @@ class Plans:
         self._explores = rows["mixture"] > 0
         self._failed = ~paid & (self._failed | ((rows["intrinsic"] < 0) & (self.rarity > 0)))
         self.unpaid = np.where(paid, 0, self.unpaid + 1)
+        if self.guide and self._here:
+            self.guide.notice(rows, self._here, self._rewards, self._best_rewards)
+
+    def in_charge(self, begun: np.ndarray, explorer: int, scout: int) -> np.ndarray:
+        """Whose preferences count [N], in episodes that the mixtures `begun` [N] began."""
+        cases = [self.scouting, self.handed_over, self.choices == GREEDY]
+        self._mixture = np.select(cases, [scout, explorer, 0], begun.astype(np.int64))
+        return self._mixture
+
+    def steer(self, preferred: np.ndarray, allowed: np.ndarray | None) -> np.ndarray:
+        """Those actions [N], except where an expedition's plan names one that is `allowed` [N, A]."""
+        action = np.where(self.choices < FIRST_ACTION, preferred, self.choices - FIRST_ACTION)
+        return action if allowed is None else np.where(allowed[np.arange(len(action)), action], action, preferred)
+
+    def acted(self, action: np.ndarray, by_chance: np.ndarray) -> None:
+        """Hear the actions [N]. The atlas knows two policies, and takes any other's action for a fixed one."""
+        if self.guide:
+            cases = [by_chance | (self.choices >= FIRST_ACTION), self.scouting, self._mixture == 0]
+            self.guide.acted(np.select(cases, [FIRST_ACTION + action, SCOUT, GREEDY], FIRST_ACTION + action))
 
     def _draw(self, paid: np.ndarray) -> None:
         """Draw how the stretches that begin where `paid` [N] will explore."""

@@ -43,7 +43,7 @@ class EzGreedy:
         bored = (self._dull > s.patience) & (s.patience > 0)
         raised = np.maximum(bored * BORED_EPSILON, self.plans.backtracking) * ~self.plans.scouting
         epsilon = np.maximum(epsilon, np.maximum(raised, self.always))
-        repeats = self._left > 0
+        greedy, repeats = self.plans.steer(greedy, allowed), self._left > 0
         begins = ~repeats & (self._random.random(envs) < epsilon)
         if allowed is None:
             self._action[begins] = self._random.integers(actions, size=begins.sum())
@@ -51,5 +51,6 @@ class EzGreedy:
             self._action[begins] = pick_allowed(allowed[begins], self._random)
         self._left[begins] = self._random.zipf(ZIPF_EXPONENT, begins.sum()).clip(max=s.max_repeat)
         action = np.where(self._left > 0, self._action, greedy)
+        self.plans.acted(action, self._left > 0)
         self._left = (self._left - 1).clip(min=0)
         return action, np.where(repeats, 1 / count, epsilon / count + (1 - epsilon) * (action == greedy))

@@ -39,6 +39,8 @@ class NoiseSettings(Section):
     """The chance that an episode leaves a new scene to the scout, who seeks its rarest places."""
     scout_after: Annotated[Count, Field(ge=0)] = 1_500_000
     """The scout begins after about this many steps of the run."""
+    expeditions: Probability = 0.0
+    """From the scout's start, this share of an actor's environments is led to a scene that is rare and dangerous."""
     random_steps: Annotated[Count, Field(ge=0)] = 0
     """The run opens with about this many steps of random play."""
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -11,11 +12,14 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from ...actors.actor import Actor
+from ...agents.exploration.bandit import advise
 from ...cluster.machine import use_threads
 from ...cluster.weights.channel import WeightStore
+from ...config.errors import BadInput
 from ...envs import montezuma
 from ...envs.atari import AtariGames
 from ...envs.seeds import EVAL_SLOT, env_seeds
+from ...tracking.checkpoints import Damaged
 from ...tracking.folder import RunFolder
 from .pictures import check_format, save
 from .scoring import latest_checkpoint
@@ -26,15 +30,23 @@ SPOT = 4  # pixels along the side of one dot
 
 
 def draw(run: Path, output: Path, seed: int, steps: int, tell: Callable[[str], None]) -> list[int]:
-    """Play the latest checkpoint as its actors would, with every mixture. Returns the rooms that it reached."""
+    """Play the latest checkpoint as its actors would, with every mixture and its expeditions.
+
+    Returns the rooms that it reached.
+    """
     check_format(output)
     settings, saved, store = RunFolder(run).settings(), latest_checkpoint(run, tell), WeightStore()
     use_threads(1)
     store.publish(saved.weights())
+    try:
+        plan = saved.atlas().plan() if saved.progress.updates >= settings.scout_updates else None
+    except Damaged as error:
+        raise BadInput(f"The checkpoint {saved.folder} is damaged: {error}.") from None
     visits: dict[int, Counter[tuple[int, int]]] = defaultdict(Counter)
     screens: dict[int, np.ndarray] = {}
     seeds = env_seeds(seed, EVAL_SLOT, 1) + np.arange(GAMES)
     with closing(Actor(settings, seeds, store.fetch, saved.progress.bonus_statistics)) as actor:
+        actor.heed(replace(advise([], settings), plan=plan))
         for _ in range(-(-steps // GAMES)):
             actor.step()
             for game in cast(AtariGames, actor.player.envs.envs).envs:

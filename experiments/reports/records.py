@@ -47,7 +47,8 @@ class Record:
         self.basis = ""  # that kind, in words
         self.episodes = self.cut = 0  # behind that score, and those of them that a limit ended
         self.metrics = list(read_log(path, "metrics"))
-        episodes = np.fromiter(map(self._numbers, read_log(path, "episodes")), (float, 5))
+        scored = (row for row in read_log(path, "episodes") if row["source"] != "expedition")
+        episodes = np.fromiter(map(self._numbers, scored), (float, 5))
         episodes = episodes[~np.isnan(episodes[:, 2])]
         by_actors = episodes[:, 0] == 1
         self.episode_frames, self.scores, self.mixtures, self._cuts = episodes[by_actors, 1:].T

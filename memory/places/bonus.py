@@ -16,7 +16,7 @@ from ...models.picking import rows_with
 from ...models.recorded import Recorded
 from ...models.rnd import RND
 from ...models.scenes import Scenes
-from ..bonus import Pause, Scorer, Transitions, inverse_figures, reads_only
+from ..bonus import Pause, Scorer, Transitions, Whereabouts, inverse_figures, reads_only
 from ..ngu.bonus import ProductBonus, finite
 from ..ngu.episodic import Rings
 from .attention import AttentiveInverse, PeakInverse
@@ -24,7 +24,7 @@ from .control import Control, information
 from .counts import Visits
 from .pool import Pool
 from .scouting import Scouting
-from .setbacks import FAR, Setbacks
+from .setbacks import FAR, STIRRING, Setbacks
 
 MIN_PAIRS = 128  # random transitions are saved up until there are enough for a steady step
 RARE_PAIRS = 2  # a scene with only this many of them counts half
@@ -228,6 +228,9 @@ class PlacesScorer(Scorer):
             noted = {"control": control, "setback": setback}
         if bonus.scouting is not None:
             noted["scene_rarity"] = bonus.scouting.rarity(self._last.place[:, 2].long()).cpu().numpy()
+            near = np.linalg.norm((place - before)[:, :2], axis=1) < FAR * width
+            steered = near if control is None else near & (control > STIRRING)
+            self.whereabouts = Whereabouts(place.copy(), steered, setback, noted["scene_rarity"])
         episodic = novelty(*self._rings.add(keys, first | setback), width) if bonus.settings.episodic else None
         reward, parts = bonus.pay(episodic, features, first, rarity)
         reward[setback] = SETBACK_REWARD
