@@ -42,16 +42,14 @@ class Actor:
         self._adder = self.weights.agent.algorithm.adder(self)
         self._fetches = settings.has_replay
         self._settings = settings
-        wandering = self.player.policy.wandering
-        self._guide = wandering and wandering.plans.guide
         # The driver has no torch to count them with.
         self._report = PlayReport(notes={"size": self.weights.agent.describe_size()})
         self._vitals = Vitals(self.weights.agent.q, envs.spec.actions)
 
     def heed(self, advice: Advice | None) -> None:
         """Draw the next episodes' mixtures as the bandit says, and lead expeditions by the plan."""
-        if self._guide:
-            self._guide.plan = advice and advice.plan
+        if guide := self.player.guide:
+            guide.plan = advice and advice.plan
         self.player.policy.shares = advice.shares if advice and self._settings.bandit.enabled else None
 
     @property
@@ -89,7 +87,8 @@ class Actor:
     def report(self) -> PlayReport:
         report, self._report = self._report, PlayReport()
         report.bonus_statistics = {name: float(value) for name, value in self.player.scorer.statistics().items()}
-        report.moves = self._guide.take_moves() if self._guide else None
+        if (guide := self.player.guide) and self._settings.scouts:
+            report.moves, report.wants_plan = guide.take_moves(), guide.ready
         served = self.player.reply and self.player.reply.version
         report.weights_version = self.weights.version if served is None else served
         return self.player.add_news(report)

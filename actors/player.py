@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..agents.agent import Agent
+from ..agents.exploration.guide import Guide
 from ..agents.inference import Ask, Reply, Request, Unanswered
 from ..agents.messages import Episode, PlayReport
 from ..agents.policy import Behaviour
@@ -66,6 +67,10 @@ class Player:
         self.action, self._probability = np.zeros(envs.count, np.int64), np.ones(envs.count)
         self._score, self._length = np.zeros(envs.count), np.zeros(envs.count, np.int64)
 
+    @property
+    def guide(self) -> Guide | None:
+        return self.policy.wandering.plans.guide if self.policy.wandering else None
+
     def step(self) -> ActorOutput:
         """Decide, and move on to the next observations. After `Unanswered`, call it again."""
         with gpu_memory_explained(self._agent.settings, "actor.envs"):
@@ -111,7 +116,7 @@ class Player:
         self.scorer.rewarded(here.reward)
         intrinsic, parts = self.scorer.score(features, here.first)
         self.policy.begin_episodes(here.first)
-        if self.policy.wandering and self.scorer.whereabouts:
+        if self.policy.wandering and self._agent.settings.scouts and self.scorer.whereabouts:
             self.policy.wandering.plans.locate(self.scorer.whereabouts)
         rows = self.describe(intrinsic)
         request = self._ask and self.policy.request(here.observation, rows)._replace(watch=self.watch)
@@ -131,7 +136,7 @@ class Player:
         return rows
 
     def _keep_score(self) -> list[Episode]:
-        there, guide = self.arrival, self.policy.wandering and self.policy.wandering.plans.guide
+        there, guide = self.arrival, self.guide
         self._score = np.where(there.first, 0, self._score + there.reward)
         self._length = np.where(there.first, 0, self._length + 1)
         return [

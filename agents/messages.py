@@ -81,6 +81,7 @@ class PlayReport:
     verdict: list[Episode] | None = None  # all the episodes of an evaluation that has just ended
     abandoned: list[int] = field(default_factory=list)  # the places there of those that `evaluator.patience` ended
     moves: np.ndarray | None = None  # [n, 3], for the atlas
+    wants_plan: bool = False
 
 
 Report = LearnerReport | PlayReport

@@ -118,4 +118,4 @@ class Driver:
 
     def _save(self, progress: Progress) -> None:
         snapshot = self._roles.snapshot(self._checkpoints.saved_sequences)
-        self._checkpoints.save(progress, *snapshot, self._tracker.navigator.atlas)
+        self._checkpoints.save(progress, *snapshot, self._tracker.atlas)

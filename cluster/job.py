@@ -132,9 +132,8 @@ class Job:
             roles.scale(self._actors())
 
         with closing(Logs(self.folder.path, self.progress.log_sizes, self.progress.frames, link.logged)) as logs:
-            tracker = Tracker(logs, self.progress, frames_per_step, self.since, self.settings, link.tell)
-            if self.saved:
-                tracker.navigator.atlas = self.saved.atlas()
+            atlas = self.saved and self.saved.atlas()
+            tracker = Tracker(logs, self.progress, frames_per_step, self.since, self.settings, link.tell, atlas)
             tracker.evidence = Evidence(self.settings, self.folder.path)
             judge = Judge(self.settings, frames_per_step, roles, tracker, Kept(self.folder.path), link.tell)
             driver = Driver(self.settings, frames_per_step, roles, tracker, self.checkpoints, self.deadline, judge)

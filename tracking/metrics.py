@@ -1,4 +1,4 @@
-"""Turns the roles' reports into counters and log rows."""
+"""Turns the roles' reports into counters, log rows and advice for the players."""
 
 import math
 import time
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..agents.exploration.atlas import Atlas
 from ..agents.exploration.bandit import Advice, advise
 from ..agents.exploration.navigator import Navigator
 from ..agents.messages import LearnerReport, PlayReport, Report
@@ -37,12 +38,13 @@ class Tracker:
         started: float,
         settings: Settings | None = None,
         tell: Callable[[str], None] = lambda _: None,
+        atlas: Atlas | None = None,
     ) -> None:
         """`started` is when this invocation began, by `time.monotonic`. With `settings`, it keeps their bandit."""
         self._settings, self._tell = settings, tell
         self._told: set[str] = set()  # the topics of the players' notes
         self._advises = settings is not None and (settings.bandit.enabled or settings.evaluator.mixture == "best")
-        self.navigator = Navigator(settings)
+        self._navigator = Navigator(atlas or Atlas())
         self.advice = self._advise(progress)
         self._logs, self._progress, self._frames_per_step = logs, replace(progress), frames_per_step
         self._zero = started - progress.seconds
@@ -60,7 +62,7 @@ class Tracker:
         self._open_window()
 
     def _advise(self, progress: Progress) -> Advice | None:
-        plan = self.navigator.plan
+        plan = self._navigator.plan
         if self._settings is None or not (self._advises or plan):
             return None
         return replace(advise(progress.bandit_window, self._settings), plan=plan)
@@ -76,6 +78,10 @@ class Tracker:
     def progress(self) -> Progress:
         self._progress.seconds = time.monotonic() - self._zero
         return self._progress
+
+    @property
+    def atlas(self) -> Atlas:
+        return self._navigator.atlas
 
     def checkpoint_progress(self) -> Progress:
         return replace(self.progress, log_sizes=self._logs.sizes())
@@ -136,11 +142,10 @@ class Tracker:
                 self._coverages.append(episode.info["coverage"])
             self._recent[episode.source].append((progress.frames, episode.score))
         played = [(episode.mixture, episode.score) for episode in report.episodes if episode.source == "actor"]
-        planned = report.moves is not None and self.navigator.add(report.moves, progress.updates)
-        if self._settings and (
-            played or planned
-        ):  # a new list, since a checkpoint that is being saved may hold the old one
+        if self._settings and played:  # a new list, since a checkpoint that is being saved may hold the old one
             progress.bandit_window = (progress.bandit_window + played)[-self._settings.bandit.window :]
+        planned = report.moves is not None and self._navigator.add(report.moves, plans=report.wants_plan)
+        if played or planned:
             self.advice = self._advise(progress)
         self._logs.write("episodes", [{"frames": progress.frames} | asdict(episode) for episode in report.episodes])
 

@@ -28,7 +28,7 @@ class Atlas:
     def plus(self, new: np.ndarray) -> "Atlas":
         """With the moves `new` [k, 3] as well."""
         where = scenes_of(new[:, 0])
-        scenes = [np.bincount(each, minlength=SHAPE[0]) for each in (where, where[new[:, 2] < 0])]
+        scenes = self.scenes + [np.bincount(each, minlength=SHAPE[0]) for each in (where, where[new[:, 2] < 0])]
         moves, counts = np.concatenate([self.moves, new]), np.concatenate([self.counts, np.ones(len(new))])
         order = np.lexsort(moves.T[::-1])
         first, same = _runs(moves[order])
@@ -37,8 +37,9 @@ class Atlas:
         counts = counts * np.minimum(MAX_TRIES / np.bincount(tried, counts), 1)[tried]
         kept = np.flatnonzero(counts >= MIN_COUNT)
         if len(kept) > MAX_MOVES:
-            kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:MAX_MOVES]])
-        return Atlas(moves[kept], counts[kept], self.scenes + scenes)
+            shares = counts[kept] / scenes[0, scenes_of(moves[kept, 0])]  # so that a new scene is the last to lose any
+            kept = np.sort(kept[np.argsort(-shares, kind="stable")[:MAX_MOVES]])
+        return Atlas(moves[kept], counts[kept], scenes)
 
     def worth(self) -> np.ndarray:
         """Of arriving in each scene: its setbacks per move, over its moves. 0 unless it is rarer than typical."""

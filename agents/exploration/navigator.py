@@ -2,28 +2,27 @@
 
 import numpy as np
 
-from ...config.settings import Settings
 from .atlas import Atlas
 from .spots import Plan
 
-PERIOD = 100  # updates, so that a faster machine plans no more often for each batch
+FEWEST_MOVES = 2048  # between two plans
+SHARE = 1 / 32  # or this share of the atlas's, so that planning costs the same for each step however large it grows
 
 
 class Navigator:
-    def __init__(self, settings: Settings | None) -> None:
-        self.atlas = Atlas()
+    def __init__(self, atlas: Atlas) -> None:
+        self.atlas = atlas
         self.plan: Plan | None = None
-        self._first_update = settings.scout_updates if settings else 0
         self._moves: list[np.ndarray] = []
-        self._period = -1
+        self._waiting = 0
 
-    def add(self, moves: np.ndarray, updates: int) -> bool:
+    def add(self, moves: np.ndarray, *, plans: bool) -> bool:
         """Take moves [n, 3]. Returns whether the plan is new."""
-        if len(moves):
-            self._moves.append(moves)
-        if updates // PERIOD == self._period or not self._moves:
+        self._moves.append(moves)
+        self._waiting += len(moves)
+        if self._waiting < max(FEWEST_MOVES, SHARE * len(self.atlas.moves)):
             return False
-        self.atlas, self._moves, self._period = self.atlas.plus(np.concatenate(self._moves)), [], updates // PERIOD
-        if due := updates >= self._first_update:
+        self.atlas, self._moves, self._waiting = self.atlas.plus(np.concatenate(self._moves)), [], 0
+        if plans:
             self.plan = self.atlas.plan()
-        return due
+        return plans

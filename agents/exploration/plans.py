@@ -83,8 +83,8 @@ class Plans:
     def acted(self, action: np.ndarray, by_chance: np.ndarray) -> None:
         """Hear the actions [N]. The atlas knows two policies, and takes any other's action for a fixed one."""
         if self.guide:
-            cases = [by_chance | (self.choices >= FIRST_ACTION), self.scouting, self._mixture == 0]
-            self.guide.acted(np.select(cases, [FIRST_ACTION + action, SCOUT, GREEDY], FIRST_ACTION + action))
+            fixed, cases = FIRST_ACTION + action, [by_chance, self.choices != FREE, self.scouting, self._mixture == 0]
+            self.guide.acted(np.select(cases, [fixed, self.choices, SCOUT, GREEDY], fixed))
 
     def _draw(self, paid: np.ndarray) -> None:
         """Draw how the stretches that begin where `paid` [N] will explore."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-UNKNOWN = 1024  # every scene that the learner has not met. `network.scenes` has no such slot
-SHAPE = (UNKNOWN + 1, 256, 256, 256)  # scene, rewards so far, row and column
+UNMET = 1024  # every scene that the learner has not met. `network.scenes` has no such slot
+SHAPE = (UNMET + 1, 256, 256, 256)  # scene, rewards so far, row and column
 NOWHERE = int(np.prod(SHAPE))  # where an episode ends. A move with a setback leads to ~spot, which is negative
 
 FREE, GREEDY, SCOUT, FIRST_ACTION = range(-1, 3)  # who acts: nobody in particular, a policy, or this plus an action
@@ -13,7 +13,7 @@ FREE, GREEDY, SCOUT, FIRST_ACTION = range(-1, 3)  # who acts: nobody in particul
 
 def spots_of(places: np.ndarray, rewards: np.ndarray) -> np.ndarray:
     """One number [N] for each of places [N, 3], after so many rewards [N]."""
-    scene = np.where(places[:, 2] < 0, UNKNOWN, places[:, 2])
+    scene = np.where(places[:, 2] < 0, UNMET, places[:, 2])
     parts = np.column_stack([scene, rewards, places[:, :2]]).astype(np.int64)
     return np.ravel_multi_index(tuple(parts.T), SHAPE, mode="clip")
 

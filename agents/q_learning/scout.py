@@ -30,7 +30,7 @@ class Scout:
         assert isinstance(agent.bonus, PlacesBonus)
         assert agent.bonus.scouting is not None
         s, self._bonus, self._begun = agent.settings, agent.bonus, agent.bonus.scouting.begun
-        self._first_update = s.scout_updates
+        self._first_update = s.noise.scout_after * s.replay.ratio / s.batch_steps
         self._exponent = s.replay.importance_exponent and 1 / s.replay.importance_exponent
         self._slot = torch.zeros(s.value_shape, dtype=torch.bool, device=agent.device)
         self._slot[0, 1] = True

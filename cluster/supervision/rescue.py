@@ -43,7 +43,7 @@ def rescue(settings: Settings, roles: Roles, tracker: Tracker, checkpoints: Chec
             return Rescued(whole, f"The learner could not be saved, so the same command resumes from {place}.")
         progress = tracker.checkpoint_progress()
         sizes = before.log_sizes | {"episodes": progress.log_sizes["episodes"]}  # the others tell of lost updates
-        checkpoints.save(replace(progress, log_sizes=sizes), last.learner(), *replay, tracker.navigator.atlas)
+        checkpoints.save(replace(progress, log_sizes=sizes), last.learner(), *replay, tracker.atlas)
         words = f"Replay was saved at frame {frames:,}. The learner could not be saved: its weights are from {place}."
         return Rescued(whole, words)
     tracker.write_metrics()
@@ -54,5 +54,5 @@ def rescue(settings: Settings, roles: Roles, tracker: Tracker, checkpoints: Chec
         replay = state, Segment(state.end, [])
         progress.unearned_updates = learner.weights.version - before.earned_updates
         words = f"The learner was saved at frame {frames:,}. Replay could not be saved: it goes back to {place}."
-    checkpoints.save(progress, learner, *replay, tracker.navigator.atlas)
+    checkpoints.save(progress, learner, *replay, tracker.atlas)
     return Rescued(True, words)

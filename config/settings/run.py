@@ -183,11 +183,6 @@ class Settings(Section, OldSettings):
         return able and self.noise.scouts > 0
 
     @property
-    def scout_updates(self) -> float:
-        """How many updates the steps of `noise.scout_after` earn."""
-        return self.noise.scout_after * self.replay.ratio / self.batch_steps
-
-    @property
     def emphasises(self) -> bool:
         return self.scouts and self.replay.emphasis > 1
 

@@ -39,9 +39,11 @@ def draw(run: Path, output: Path, seed: int, steps: int, tell: Callable[[str], N
     use_threads(1)
     store.publish(saved.weights())
     try:
-        plan = saved.atlas().plan() if saved.progress.updates >= settings.scout_updates else None
+        plan = saved.atlas().plan() if settings.noise.expeditions else None
     except Damaged as error:
-        raise BadInput(f"The checkpoint {saved.folder} is damaged: {error}.") from None
+        raise BadInput(
+            f"The checkpoint {saved.folder} is damaged: {error}. Restore a copy, or resume the run."
+        ) from None
     visits: dict[int, Counter[tuple[int, int]]] = defaultdict(Counter)
     screens: dict[int, np.ndarray] = {}
     seeds = env_seeds(seed, EVAL_SLOT, 1) + np.arange(GAMES)

@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from helpers import tiny
 
 from ngu.agents.exploration import atlas as limits
 from ngu.agents.exploration.atlas import Atlas
 from ngu.agents.exploration.navigator import Navigator
-from ngu.agents.exploration.spots import FIRST_ACTION, FREE, GREEDY, NOWHERE, SCOUT, UNKNOWN, scenes_of, spots_of
+from ngu.agents.exploration.spots import FIRST_ACTION, FREE, GREEDY, NOWHERE, SCOUT, UNMET, scenes_of, spots_of
 
 LEFT, RIGHT = FIRST_ACTION, FIRST_ACTION + 1
 
@@ -23,7 +22,7 @@ START, GOAL = spot(0), spot(0, scene=1)
 
 def atlas_of(*moves):
     """Each is a spot, a choice, the next spot and a count. Scene 0 is common, and scene 1 is rare and deadly."""
-    moves = np.array([(spot(99), GREEDY, spot(99), 10_000), (GOAL, LEFT, ~NOWHERE, 1), *moves])
+    moves = np.array([(spot(99), GREEDY, spot(99), 10_000), (GOAL, LEFT, ~GOAL, 1), *moves])
     return Atlas().plus(np.repeat(moves[:, :3], moves[:, 3], 0))
 
 
@@ -36,13 +35,13 @@ def test_a_spot_is_a_pixel_of_a_scene_after_so_many_rewards():
     spots = spots_of(places, np.array([0, 0, 0, 0, 10**6, 0, 0]))
     assert spots[0] == spots[1]
     assert len(set(spots.tolist())) == 6
-    assert scenes_of(spots).tolist() == [2, 2, 2, 2, 2, 1023, UNKNOWN]
+    assert scenes_of(spots).tolist() == [2, 2, 2, 2, 2, 1023, UNMET]
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_moves_are_counted_however_they_are_split(seed):
     random, atlas = np.random.default_rng(seed), Atlas()
-    ends = [START, GOAL, spot(1), ~START, ~NOWHERE]
+    ends = [START, GOAL, spot(1), ~START, NOWHERE]
     moves = np.column_stack([random.choice(ends[:3], 200), random.integers(4, size=200), random.choice(ends, 200)])
     for part in np.split(moves, [0, 1, 70]):
         atlas = atlas.plus(part)
@@ -59,19 +58,20 @@ def test_a_choice_that_now_leads_elsewhere_forgets_where_it_led_and_a_lone_move_
     assert atlas.counts == pytest.approx([50, 1], abs=0.25)
 
 
-def test_a_full_atlas_keeps_its_commonest_moves(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_MOVES", 2)
-    moves = np.array([[spot(column), LEFT, GOAL] for column in range(4)])
-    assert Atlas().plus(np.repeat(moves, [2, 1, 3, 1], 0)).moves.tolist() == moves[[0, 2]].tolist()
+def test_a_full_atlas_keeps_its_commonest_moves_and_those_of_a_new_scene(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MOVES", 3)
+    moves = np.array([[start, LEFT, GOAL] for start in (*map(spot, range(4)), GOAL)])
+    assert Atlas().plus(np.repeat(moves, [2, 1, 3, 1, 1], 0)).moves.tolist() == moves[[0, 2, 4]].tolist()
 
 
 def test_a_scene_is_worth_going_to_if_it_is_both_rare_and_dangerous():
-    counts = np.zeros((2, UNKNOWN + 1))
+    counts = np.zeros((2, UNMET + 1))
     counts[:, :4] = [[90_000, 9000, 1000, 1000], [900, 90, 40, 0]]
     assert Atlas(scenes=counts).worth()[:5] == pytest.approx([0, 90 / 9010 / 10_000, 40 / 1010 / 2000, 0, 0])
 
 
-def test_there_is_no_plan_without_moves_or_in_a_lone_scene():
+def test_there_is_no_plan_without_moves_without_setbacks_or_in_a_lone_scene():
+    assert Atlas().plus(np.array([[START, LEFT, GOAL]] * 99 + [[GOAL, LEFT, NOWHERE]])).plan() is None
     assert Atlas().plan() is None
     assert Atlas().plus(np.array([[START, LEFT, ~START]] * 5000)).plan() is None
 
@@ -86,7 +86,7 @@ def test_one_visit_shows_the_way_and_there_the_scout_acts():
     [
         ([(START, GREEDY, GOAL, 10)], GREEDY),
         ([(START, GREEDY, GOAL, 10), (START, GREEDY, START, 30)], GREEDY),  # it waits for its moment
-        ([(START, GREEDY, GOAL, 10), (START, GREEDY, ~NOWHERE, 2)], LEFT),
+        ([(START, GREEDY, GOAL, 10), (START, GREEDY, NOWHERE, 2)], LEFT),
         ([(START, GREEDY, ~GOAL, 10)], LEFT),
         ([(START, GREEDY, START, 50)], LEFT),
     ],
@@ -101,7 +101,7 @@ def test_the_only_way_may_lead_through_a_setback():
 
 def test_the_plan_passes_through_a_goal_to_a_better_one_and_turns_back_once_that_is_known():
     beyond = spot(0, scene=2)
-    atlas = atlas_of((GOAL, RIGHT, beyond, 5), (beyond, LEFT, GOAL, 5), (beyond, RIGHT, ~NOWHERE, 5))
+    atlas = atlas_of((GOAL, RIGHT, beyond, 5), (beyond, LEFT, GOAL, 5), (beyond, RIGHT, ~beyond, 5))
     assert choices(atlas, GOAL, beyond) == [RIGHT, SCOUT]
     assert choices(atlas.plus(np.array([[beyond, SCOUT, beyond]] * 3000)), GOAL, beyond) == [SCOUT, LEFT]
 
@@ -109,7 +109,7 @@ def test_the_plan_passes_through_a_goal_to_a_better_one_and_turns_back_once_that
 @pytest.mark.parametrize("seed", range(5))
 def test_every_choice_is_the_best_by_a_plain_value_iteration(seed):
     random, spots = np.random.default_rng(seed), [GOAL, *map(spot, range(12))]
-    ends = [*spots, *(~each for each in spots), ~NOWHERE, spot(50)]
+    ends = [*spots, *(~each for each in spots), NOWHERE, spot(50)]
     drawn = random.choice(spots[1:], 90), random.integers(4, size=90), random.choice(ends, 90)
     atlas = atlas_of(*np.column_stack([*drawn, random.integers(1, 6, 90)]), (START, LEFT, GOAL, 1))
     outcomes, values = defaultdict(list), defaultdict(float, {GOAL: 1.0})
@@ -127,10 +127,15 @@ def test_every_choice_is_the_best_by_a_plain_value_iteration(seed):
     assert chosen == pytest.approx([values[start] for start in spots[1:]])
 
 
-def test_moves_are_kept_from_the_start_and_plans_begin_with_the_scout():
-    navigator = Navigator(tiny("noise.scout_after=12000"))  # 250 updates
-    common, news = np.array([[START, GREEDY, START]] * 100), []
-    for updates, moves in (0, [[GOAL, LEFT, ~NOWHERE]]), (299, common), (300, common), (301, common), (400, common):
-        news.append((navigator.add(np.array(moves), updates), navigator.plan is not None))
-    assert news == [(False, False), (True, True), (True, True), (False, True), (True, True)]
-    assert navigator.atlas.scenes[0, :2].tolist() == [400, 1]
+def test_moves_are_kept_from_the_start_and_a_plan_is_made_when_one_is_wanted_and_enough_are_new():
+    navigator, common, news = Navigator(atlas_of()), np.array([[START, GREEDY, START]]), []
+    for count, wanted in (2048, False), (2047, True), (1, True), (100, True):
+        news.append((navigator.add(common.repeat(count, 0), plans=wanted), navigator.plan is not None))
+    assert news == [(False, False), (False, False), (True, True), (False, True)]
+    assert navigator.atlas.scenes[0, :2].tolist() == [10_000 + 4096, 1]
+
+
+def test_a_large_atlas_waits_for_more_moves():
+    moves = np.column_stack([np.arange(96_000), np.zeros((96_000, 2), int)])
+    navigator = Navigator(Atlas().plus(moves))
+    assert [navigator.add(moves[:count], plans=True) for count in (2999, 1)] == [False, True]

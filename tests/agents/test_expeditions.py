@@ -16,6 +16,7 @@ from ngu.config.settings import NoiseSettings
 from ngu.config.unread import unread
 from ngu.experiments.reports.records import Record
 from ngu.memory.bonus import Whereabouts
+from ngu.memory.places.scouting import Scouting
 from ngu.replay.sequence import ROW
 from ngu.tracking.checkpoints import Checkpoints, Progress
 from ngu.tracking.logs import Logs
@@ -33,7 +34,7 @@ def spot(column, scene=0, rewards=0):
     return int(spots_of(np.array([[5, column, scene]]), np.array([rewards]))[0])
 
 
-def at(envs, column, scene=0, *, steered=True, setback=False, rarity=0.0, **fields):
+def at(envs, column, scene=0, *, steered=True, setback=False, rarity=0.1, **fields):
     """Rows and whereabouts. Each argument is one value for all, or one for each."""
     rows = np.zeros(envs, ROW)
     for name, value in fields.items():
@@ -71,7 +72,22 @@ def test_a_new_scene_is_reached_even_if_the_agent_is_not_found_there():
     lost = at(1, 30, scene=1, steered=False)
     moves = noted((at(1, 0, first=True), LEFT), (lost, SCOUT), (lost, SCOUT), (at(1, 30, 1, terminal=True), LEFT))
     assert moves[:2] == [[spot(0), LEFT, spot(30, 1)], [spot(30, 1), SCOUT, spot(30, 1)]]
-    assert moves[2:] == [[spot(30, 1), SCOUT, ~NOWHERE]]
+    assert moves[2:] == [[spot(30, 1), SCOUT, NOWHERE]]
+
+
+def test_an_action_that_does_nothing_is_seen_to_stay():
+    stuck = [(at(1, 0, steered=False), LEFT)] * 100
+    assert noted((at(1, 0, first=True), LEFT), *stuck) == [[spot(0), LEFT, spot(0)]] * 3
+
+
+def test_none_sets_out_before_a_scene_has_been_rare_or_from_an_actor_with_one_environment():
+    guide, lone, away = Guide(1, 2, np.random.default_rng(0)), Guide(0.3, 1, np.random.default_rng(0)), []
+    guide.plan = lone.plan = plan(c0=LEFT)
+    for rarity in 0, [0, 0.5], 0:
+        guide.notice(*at(2, 0, first=True, rarity=rarity), np.zeros(2), 1)
+        away.append(guide.away.sum())
+    lone.notice(*at(1, 0, first=True), np.zeros(1), 1)
+    assert (away, lone.away[0]) == ([0, 2, 2], False)
 
 
 def test_no_move_leads_from_one_episode_into_the_next():
@@ -138,9 +154,10 @@ def test_a_random_action_is_noted_as_itself(no_strays):
     assert (walk.plans.guide.take_moves()[:, 1] - FIRST_ACTION).tolist() == actions[0]
 
 
-def test_a_planned_action_that_a_mask_forbids_is_not_taken(no_strays):
-    allowed = np.array([[1, 1, 1, 1], [1, 0, 1, 1]], bool)
-    assert step(guided(2, plan(c0=RIGHT)), at(2, 0, first=True), allowed=allowed)[1] == [1, 3]
+def test_a_planned_action_that_a_mask_forbids_is_not_taken_and_answers_for_what_follows(no_strays):
+    walk, allowed = guided(2, plan(c0=RIGHT)), np.array([[1, 1, 1, 1], [1, 0, 1, 1]], bool)
+    assert [step(walk, at(2, 0, first=not t), allowed=allowed)[1] for t in range(3)] == [[1, 3]] * 3
+    assert walk.plans.guide.take_moves()[:, 1].tolist() == [RIGHT, RIGHT]
 
 
 def test_strays_find_a_side_room_that_no_policy_enters_and_then_most_expeditions_reach_it():
@@ -152,7 +169,7 @@ def test_strays_find_a_side_room_that_no_policy_enters_and_then_most_expeditions
         inside, reward = column < 2, (column == 8) & ~paid
         paid, dead = paid | reward, column == 0
         last = dead | (age == 60)
-        rows, here = at(envs, column, inside, reward=reward, first=age == 0, terminal=dead, last=last)
+        rows, here = at(envs, column, inside, setback=dead, reward=reward, first=age == 0, last=last)
         walk.plans.locate(here)
         walk.notice(rows)
         greedy = np.where(walk.plans.in_charge(rows["mixture"], 0, 1) == 1, 0, 1)
@@ -168,11 +185,12 @@ def test_strays_find_a_side_room_that_no_policy_enters_and_then_most_expeditions
 
 
 def test_their_scores_reach_neither_the_bandit_nor_the_actors_score_and_the_plan_needs_no_bandit(tmp_path):
-    logs, settings = Logs(tmp_path, {}, 0), tiny("noise.scout_after=0")
+    logs, settings = Logs(tmp_path, {}, 0), tiny()
     tracker = Tracker(logs, Progress(), 1, 0, settings)
     assert tracker.advice is None
-    moves = np.array([[spot(0), LEFT, spot(0, 1)]] * 99 + [[spot(0, 1), LEFT, ~NOWHERE]])
-    tracker.add(PlayReport(1, [Episode(9, 1, 0, "actor", {}), Episode(1, 1, 1, "expedition", {})], moves=moves))
+    moves = np.array([[spot(0), LEFT, spot(0, 1)]] * 2047 + [[spot(0, 1), LEFT, ~spot(0, 1)]])
+    episodes = [Episode(9, 1, 0, "actor", {}), Episode(1, 1, 1, "expedition", {})]
+    tracker.add(PlayReport(1, episodes, moves=moves, wants_plan=True))
     tracker.write_metrics()
     logs.close()
     assert tracker.progress.bandit_window == [(0, 9)]
@@ -195,6 +213,8 @@ def test_a_report_takes_them_for_no_evaluation(tmp_path):
 
 def test_a_resumed_run_sets_out_by_the_atlas_that_it_saved(ngu, tmp_path, monkeypatch):
     monkeypatch.setattr(Atlas, "worth", lambda atlas: 1.0 * (atlas.scenes[0] > 0))  # Breakout has no rare scene
+    monkeypatch.setattr(Scouting, "rarity", lambda scouting, scene: scouting.begun.float().expand(scene.shape))
+    monkeypatch.setattr("ngu.agents.exploration.navigator.FEWEST_MOVES", 16)
     pairs = *TINY, "network.scenes=4", "noise.scout_after=0", "evaluator.share=0", "actor.patience=40"
     train = "train", "Breakout", "--agent", "agent57", "--serial", "--run-dir", (run := tmp_path / "run"), *sets(*pairs)
     assert ngu(*train, "--frames", 1600).status == 0
