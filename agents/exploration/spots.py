@@ -15,7 +15,7 @@ def spots_of(places: np.ndarray, rewards: np.ndarray) -> np.ndarray:
     """One number [N] for each of places [N, 3], after so many rewards [N]."""
     scene = np.where(places[:, 2] < 0, UNMET, places[:, 2])
     parts = np.column_stack([scene, rewards, places[:, :2]]).astype(np.int64)
-    return np.ravel_multi_index(tuple(parts.T), SHAPE, mode="clip")
+    return np.asarray(np.ravel_multi_index(tuple(parts.T), SHAPE, mode="clip"))
 
 
 def scenes_of(spots: np.ndarray) -> np.ndarray:
