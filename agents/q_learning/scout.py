@@ -45,8 +45,7 @@ class Scout:
         rows, weight = batch.rows.during(slice(-len(features), None)), batch.weights**self._exponent
         weight = weight if batch.marks is None else weight * ~batch.marks.any(0)
         weight = ~rows.last[:-1] * weight / weight.mean().clamp(min=1e-30)
-        reward = self._bonus.pay_scout(features, rows.intrinsic[1:] < 0, weight, batch.marks)
-        return Scouted(reward, self._slot & self._begun)
+        return Scouted(self._bonus.pay_scout(features, rows.intrinsic[1:] < 0, weight), self._slot & self._begun)
 
     def after_update(self, updates: int) -> None:
         """It never stops again, so neither a change of pace nor a child run unlearns it."""

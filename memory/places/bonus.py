@@ -107,17 +107,15 @@ class PlacesBonus(ProductBonus):
         return (self.scenes.frames > 0) & (self.scenes.age > 0)
 
     @torch.no_grad()
-    def pay_scout(self, features: Tensor, setback: Tensor, weight: Tensor, marks: Tensor | None = None) -> Tensor:
+    def pay_scout(self, features: Tensor, setback: Tensor, weight: Tensor) -> Tensor:
         """The scout's rewards [T, B] for the steps between features [T + 1, B, F], each counted by `weight` [T, B].
 
-        Those that were a `setback` [T, B] pay as one. Those with `marks` [T, B] are a route's.
+        Those that were a `setback` [T, B] pay as one.
         """
         assert self.scouting is not None
         pictures, count = features.flatten(0, 1), features.shape[1]
         scene = self._marked(pictures, nearest := self.scenes.nearest(pictures))
         self.scouting.spend(scene[count:], setback.flatten(), weight.flatten(), self._live)
-        if marks is not None:
-            self.scouting.hazards.follow(scene[count:], marks.flatten() & self.scouting.begun)
         places = F.pad(scene[:, None].float(), (2, 0))
         if len(rows := rows_with(self.scouting.rarity(scene) > 0)):
             foreground = self._shrink(self.scenes.foreground(pictures[rows], nearest[rows]))

@@ -53,28 +53,6 @@ def test_the_counts_fade_and_a_scene_that_is_gone_is_forgotten():
     assert hazards.counts.flatten().tolist() == pytest.approx([100 / math.e, 10 / math.e, 0, 0, 0, 0])
 
 
-def test_a_scene_on_the_routes_has_its_hazard_squared_until_its_slot_is_reused():
-    hazards, scenes = counted((8999, 60), (499, 40), (499, 40)), torch.tensor([0, 1, 2, -1])
-    plain = hazards(scenes).tolist()
-    steps = torch.tensor([0] * 2000 + [1] * 10 + [2] * 10 + [-1] * 10)
-    hazards.follow(steps, (steps != 2) | (torch.arange(2030) == 2010))  # scene 2 is only glimpsed
-    assert hazards(scenes).tolist() == pytest.approx([plain[0] ** 2, plain[1] ** 2, *plain[2:]])
-    hazards.update(scenes[:1], torch.zeros(1), torch.zeros(1), torch.tensor([True, False, True]))
-    assert hazards.routed.tolist() == [2000, 0, 1]
-
-
-def test_the_learner_counts_the_marked_steps_of_routes_once_the_scout_has_begun():
-    rig, counts = Rig(agent57("noise.scout_after=0")), []
-    for _ in range(3):
-        rig.learner.update(batch := rig.batch())
-    marks = torch.arange(24).view(6, 4) < 5
-    for begun in False, True:
-        (scouting := rig.learner.agent.bonus.scouting).begun.fill_(begun)
-        rig.learner.update(replace(batch, marks=marks))
-        counts.append(scouting.hazards.routed.sum().item())
-    assert counts == [0, 5]
-
-
 def test_until_the_scout_begins_nothing_is_emphasised():
     rig = Rig(agent57())
     for _ in range(3):
