@@ -2,8 +2,12 @@
 
 import json
 import shutil
+from pathlib import Path
 
-from helpers import SUPPORT, rows_of
+import pytest
+from helpers import SUPPORT, rows_of, sets
+
+from ngu.tracking.checkpoints import Checkpoints
 
 
 def test_format_1_is_scored_and_resumed(ngu):
@@ -38,3 +42,16 @@ def test_format_2_gives_its_scores_by_every_kept_weights_and_resumes_with_its_ch
     assert (after["replay_steps"], after["replay_ratio_target"]) == (600, 1)
     assert 89 + 200 / 24 <= after["updates"] <= 89 + 12  # 200 steps and their endings, at 24 an update
     assert rows_of("run/evaluations.jsonl")[: len(evaluations)] == evaluations
+
+
+def test_the_run_of_montezuma_is_whole_and_resumes_without_its_replay(ngu):
+    shutil.unpack_archive(SUPPORT.parents[1] / "studies/montezuma-seed42.tar.xz", filter="data")
+    saved = Checkpoints(Path("montezuma-seed42")).latest(pytest.fail)
+    assert (saved.replay().routes[0].score, saved.replay().end) == (5500, 0)
+    assert saved.atlas().plan() is not None
+    options = ["--agent", "agent57", "--protocol", "sticky", "--seed", 42, "--run-dir", "montezuma-seed42", "--serial"]
+    small = sets("actor.envs=2", "evaluator.share=0")
+    result = ngu("train", "MontezumaRevenge", *options, *small, "--frames", saved.progress.frames + 400)
+    assert result.status == 0, result.err
+    assert f"Resuming at frame {saved.progress.frames:,}" in result.out
+    assert json.loads(ngu("status", "montezuma-seed42", "--json").out)["replay_steps"] > 0
