@@ -107,11 +107,10 @@ class GreedyPolicy:
 
     def _in_charge(self, rows: np.ndarray) -> np.ndarray:
         """Take note of `rows` [N]. Returns the mixtures [N] whose preferences count there, or one more for a scout."""
-        mixture = rows["mixture"].astype(np.int64)
         if self.wandering is None:
-            return mixture
+            return rows["mixture"].astype(np.int64)
         self.wandering.notice(rows)
-        return self.wandering.plans.in_charge(mixture, self.mixtures[-1], self._agent.settings.mixtures.count)
+        return self.wandering.plans.in_charge(rows["mixture"], self.mixtures[-1], self._agent.settings.mixtures.count)
 
     def _decide(self, outputs: np.ndarray, q: np.ndarray) -> Decision:
         self.outputs = outputs

@@ -49,7 +49,7 @@ class Atlas:
 
     def plan(self) -> Plan | None:
         """By value iteration. The scout acts wherever staying is worth more than going on. None if nothing is."""
-        if not self.worth().any():
+        if not (worths := self.worth()).any():
             return None
         first_move, tried = _runs(self.moves[:, :2])
         starts, choices = self.moves[first_move, :2].T
@@ -61,16 +61,14 @@ class Atlas:
         chance *= np.where(self.moves[:, 2] < 0, SETBACK_DISCOUNT, 1)
         stays = ends == self.moves[:, 0]
         chance = chance * ((spots[end] == ends) & ~stays) / (1 - np.bincount(tried, chance * stays))[tried]
-        values = worth = self.worth()[scenes_of(spots)]
+        values = worth = worths[scenes_of(spots)]
         onward = np.zeros(len(choices))
         for _ in range(SWEEPS):
             onward = np.bincount(tried, chance * values[end])
             values = np.maximum(worth, np.maximum.reduceat(onward, first_choice))
         best = choices[np.lexsort([-onward, origin])[first_choice]]
-        known = values > 0
-        return (
-            Plan(spots[known], np.where(values > worth, best, SCOUT)[known].astype(np.int32)) if known.any() else None
-        )
+        chosen, known = np.where(values > worth, best, SCOUT).astype(np.int32), values > 0
+        return Plan(spots[known], chosen[known]) if known.any() else None
 
 
 def _runs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

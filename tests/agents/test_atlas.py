@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
+from helpers import spot
 
 from ngu.agents.exploration import atlas as limits
 from ngu.agents.exploration.atlas import Atlas
@@ -11,10 +12,6 @@ from ngu.agents.exploration.navigator import Navigator
 from ngu.agents.exploration.spots import FIRST_ACTION, FREE, GREEDY, NOWHERE, SCOUT, UNMET, scenes_of, spots_of
 
 LEFT, RIGHT = FIRST_ACTION, FIRST_ACTION + 1
-
-
-def spot(column, scene=0, rewards=0):
-    return int(spots_of(np.array([[5, column, scene]]), np.array([rewards]))[0])
 
 
 START, GOAL = spot(0), spot(0, scene=1)

@@ -4,13 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from helpers import TINY, rows_of, sets, tiny
+from helpers import TINY, rows_of, sets, spot, tiny
 from made_runs import write_run
 
 from ngu.agents.exploration.atlas import Atlas
 from ngu.agents.exploration.guide import Guide
 from ngu.agents.exploration.random_actions import EzGreedy
-from ngu.agents.exploration.spots import FIRST_ACTION, FREE, GREEDY, NOWHERE, SCOUT, Plan, spots_of
+from ngu.agents.exploration.spots import FIRST_ACTION, FREE, GREEDY, NOWHERE, SCOUT, Plan
 from ngu.agents.messages import Episode, PlayReport
 from ngu.config.settings import NoiseSettings
 from ngu.config.unread import unread
@@ -28,10 +28,6 @@ LEFT, RIGHT, JUMP = range(FIRST_ACTION, FIRST_ACTION + 3)
 @pytest.fixture
 def no_strays(monkeypatch):
     monkeypatch.setattr("ngu.agents.exploration.guide.STRAYS", 0)
-
-
-def spot(column, scene=0, rewards=0):
-    return int(spots_of(np.array([[5, column, scene]]), np.array([rewards]))[0])
 
 
 def at(envs, column, scene=0, *, steered=True, setback=False, rarity=0.1, **fields):

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ngu.actors.actor import Actor
+from ngu.agents.exploration.spots import spots_of
 from ngu.cluster.weights.channel import WeightStore
 from ngu.config.resolve import resolve
 from ngu.config.text import read_pairs
@@ -54,6 +55,10 @@ def route(name, score, steps, sequences=1):
     """For `tiny` settings. Each sequence spells the name and its number."""
     marks = np.random.default_rng(list(name)).random((sequences, 6)) < 0.5
     return Route(score, steps, [b"%s %d" % (name, i) for i in range(sequences)], marks)
+
+
+def spot(column, scene=0, rewards=0):
+    return int(spots_of(np.array([[5, column, scene]]), np.array([rewards]))[0])
 
 
 class Rig:
